@@ -1,0 +1,1 @@
+"""Thin, long anatomy: costal cartilages in chest CT. Only `slenderseg.api` is public."""

@@ -1,0 +1,1 @@
+"""Costal cartilage anatomy, labelling tools and measures. No torch here."""

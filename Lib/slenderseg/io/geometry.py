@@ -1,0 +1,85 @@
+"""Coordinate changes and resampling. Points are LPS millimetres; arrays are indexed (k, j, i)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+AIR_HU = -1024
+
+
+def _voxel_axes(image: sitk.Image) -> np.ndarray:
+    """Columns are the world steps along array axes 0, 1 and 2."""
+    return (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
+
+
+def index_to_world(image: sitk.Image, indices: np.ndarray) -> np.ndarray:
+    return indices @ _voxel_axes(image).T + image.GetOrigin()
+
+
+def world_to_index(image: sitk.Image, points: np.ndarray) -> np.ndarray:
+    return (points - image.GetOrigin()) @ np.linalg.inv(_voxel_axes(image)).T
+
+
+def is_inside(image: sitk.Image, points: np.ndarray) -> np.ndarray:
+    indices = world_to_index(image, points)
+    return np.all((indices >= -0.5) & (indices <= np.array(image.GetSize()[::-1]) - 0.5), axis=-1)
+
+
+def world_bounds(image: sitk.Image) -> np.ndarray:
+    """The low and high corner of the upright box around all voxels, shape (2, 3)."""
+    corners = np.array(list(np.ndindex(2, 2, 2))) * image.GetSize()[::-1] - 0.5
+    points = index_to_world(image, corners)
+    return np.stack([points.min(0), points.max(0)])
+
+
+def sample(image: sitk.Image, points: np.ndarray, outside: float = AIR_HU, order: int = 1) -> np.ndarray:
+    """Values at world points of shape (..., 3)."""
+    indices = np.moveaxis(world_to_index(image, points), -1, 0)
+    values = ndimage.map_coordinates(
+        sitk.GetArrayViewFromImage(image), indices, output=np.float32, order=order, mode="nearest"
+    )
+    values[~is_inside(image, points)] = outside
+    return values
+
+
+def resample_box(
+    image: sitk.Image, box: np.ndarray, size: Sequence[int], outside: float = AIR_HU, labels: bool = False
+) -> sitk.Image:
+    """Fill an upright world box with `size` (x, y, z) voxels."""
+    spacing = (box[1] - box[0]) / size
+    return sitk.Resample(
+        image,
+        size=[int(count) for count in size],
+        interpolator=sitk.sitkNearestNeighbor if labels else sitk.sitkLinear,
+        outputOrigin=(box[0] + spacing / 2).tolist(),
+        outputSpacing=spacing.tolist(),
+        defaultPixelValue=outside,
+        outputPixelType=image.GetPixelID() if labels else sitk.sitkFloat32,
+    )
+
+
+def resample_cubic(
+    image: sitk.Image, box: np.ndarray, voxel_mm: float, outside: float = AIR_HU, labels: bool = False
+) -> sitk.Image:
+    """Cover an upright world box with cubic voxels."""
+    size = np.maximum(np.ceil((box[1] - box[0]) / voxel_mm - 1e-3), 1)
+    return resample_box(image, np.stack([box[0], box[0] + size * voxel_mm]), size.tolist(), outside, labels)
+
+
+def like(array: np.ndarray, reference: sitk.Image) -> sitk.Image:
+    """An array as an image on the grid of `reference`."""
+    image = sitk.GetImageFromArray(array)
+    image.CopyInformation(reference)
+    return image
+
+
+def upright(image: sitk.Image) -> sitk.Image:
+    """The same voxels, reordered to run left, posterior and superior."""
+    order = sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(image.GetDirection())
+    return image if order == "LPS" else sitk.DICOMOrient(image, "LPS")
+
+
+def labels_on_grid(labels: sitk.Image, reference: sitk.Image) -> sitk.Image:
+    return sitk.Resample(labels, reference, sitk.Transform(), sitk.sitkNearestNeighbor)

@@ -1,0 +1,60 @@
+"""Slicer's `.mrk.json` curves, in LPS."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from slenderseg.errors import InputError
+
+_SCHEMA = (
+    "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
+    "Resources/Schema/markups-schema-v1.0.3.json#"
+)
+_TO_LPS = {"LPS": (1, 1, 1), "RAS": (-1, -1, 1)}
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    points_mm: np.ndarray
+    description: str = ""
+    """Kept on the first control point, where Slicer shows and preserves it."""
+    colour: tuple[float, float, float] | None = None
+
+
+def write_curves(path: Path, curves: Iterable[Curve]) -> None:
+    markups = ",\n".join(json.dumps(_markup(curve), separators=(",", ":")) for curve in curves)
+    path.write_text(f'{{"@schema":"{_SCHEMA}","markups":[\n{markups}\n]}}\n', encoding="utf-8")
+
+
+def read_curves(path: Path) -> list[Curve]:
+    try:
+        # Slicer leaves the name out of a file that holds one curve, and names the file instead.
+        return [_curve(markup, path.name.split(".")[0]) for markup in json.loads(path.read_bytes())["markups"]]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} cannot be read as Slicer curves ({error!r}). Save it again as .mrk.json.") from error
+
+
+def _markup(curve: Curve) -> dict[str, object]:
+    points: list[dict[str, object]] = [{"position": point} for point in np.round(curve.points_mm, 2).tolist()]
+    if curve.description:
+        points[0]["description"] = curve.description
+    markup: dict[str, object] = {"type": "Curve", "name": curve.name, "coordinateSystem": "LPS"}
+    if curve.colour:
+        markup["display"] = {"selectedColor": curve.colour, "glyphScale": 1.0, "pointLabelsVisibility": False}
+    return markup | {"controlPoints": points}
+
+
+def _curve(markup: dict, default_name: str) -> Curve:
+    points = markup["controlPoints"]
+    positions = np.array([point["position"] for point in points], dtype=float).reshape(len(points), 3)
+    if not np.isfinite(positions).all():
+        raise ValueError("a position is not a number")
+    return Curve(
+        markup.get("name", default_name).strip(),
+        positions * _TO_LPS[markup.get("coordinateSystem", "LPS")],
+        points[0].get("description", "") if points else "",
+    )
