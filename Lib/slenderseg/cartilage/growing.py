@@ -49,6 +49,7 @@ def grow_labels(ct: sitk.Image, strokes: list[Stroke], axis_xy_mm: np.ndarray) -
     seeds = (radius < 0.25) | ((radius < 0.6) & (hu > CALCIFIED_HU))
     chance = _random_walk(np.clip(hu, 30, 115), seeds & in_scan, (radius < 0.95) & (hu > 30) & in_scan)
     solid = (chance > 0.3) & ((hu > _LOWEST_HU) | seeds)
+    solid |= ndimage.binary_dilation(solid, iterations=3, mask=in_tubes & (hu > 150))
     # A calcified rim often surrounds a core as dark as fat.
     solid |= ndimage.binary_closing(solid, iterations=2) & (radius < 0.55)
     pieces, _ = ndimage.label(solid)
