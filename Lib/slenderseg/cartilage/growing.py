@@ -77,10 +77,10 @@ def _tube(
 ) -> tuple[tuple[np.ndarray, ...], np.ndarray, np.ndarray]:
     """The voxels in a stroke's tube, their centres, and their distance from the line as a share of the tube's."""
     line = stroke.points_mm
-    ends = line[[0, -1]]
-    # An end at the scan's edge is no end of the cartilage: it gets no taper and no end face.
-    cut_off = ~(is_inside(ct, ends + (0, 0, 4)) & is_inside(ct, ends - (0, 0, 4)))
-    line = curves.extended(line, 10)[0 if cut_off[0] else 10 : None if cut_off[1] else -10]
+    line = curves.extended(line, 10)
+    # An end that leads out of the scan is no end of the cartilage: it gets no taper and no end face.
+    cut_off = ~is_inside(ct, line[[0, -1]])
+    line = line[0 if cut_off[0] else 10 : None if cut_off[1] else -10]
     taper = np.ones(len(line))
     if len(stroke.owners) == 1:
         number = number_of(stroke.owners[0])

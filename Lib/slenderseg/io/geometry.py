@@ -9,17 +9,17 @@ from scipy import ndimage
 AIR_HU = -1024
 
 
-def _voxel_axes(image: sitk.Image) -> np.ndarray:
+def voxel_axes(image: sitk.Image) -> np.ndarray:
     """Columns are the world steps along array axes 0, 1 and 2."""
     return (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
 
 
 def index_to_world(image: sitk.Image, indices: np.ndarray) -> np.ndarray:
-    return indices @ _voxel_axes(image).T + image.GetOrigin()
+    return indices @ voxel_axes(image).T + image.GetOrigin()
 
 
 def world_to_index(image: sitk.Image, points: np.ndarray) -> np.ndarray:
-    return (points - image.GetOrigin()) @ np.linalg.inv(_voxel_axes(image)).T
+    return (points - image.GetOrigin()) @ np.linalg.inv(voxel_axes(image)).T
 
 
 def is_inside(image: sitk.Image, points: np.ndarray) -> np.ndarray:
@@ -45,7 +45,12 @@ def sample(image: sitk.Image, points: np.ndarray, outside: float = AIR_HU, order
 
 
 def resample_box(
-    image: sitk.Image, box: np.ndarray, size: Sequence[int], outside: float = AIR_HU, labels: bool = False
+    image: sitk.Image,
+    box: np.ndarray,
+    size: Sequence[int],
+    outside: float = AIR_HU,
+    labels: bool = False,
+    extrapolate: bool = False,
 ) -> sitk.Image:
     """Fill an upright world box with `size` (x, y, z) voxels."""
     spacing = (box[1] - box[0]) / size
@@ -57,6 +62,7 @@ def resample_box(
         outputSpacing=spacing.tolist(),
         defaultPixelValue=outside,
         outputPixelType=image.GetPixelID() if labels else sitk.sitkFloat32,
+        useNearestNeighborExtrapolator=extrapolate,
     )
 
 
@@ -83,3 +89,17 @@ def upright(image: sitk.Image) -> sitk.Image:
 
 def labels_on_grid(labels: sitk.Image, reference: sitk.Image) -> sitk.Image:
     return sitk.Resample(labels, reference, sitk.Transform(), sitk.sitkNearestNeighbor)
+
+
+def averaged(image: sitk.Image, voxel_mm: float) -> sitk.Image:
+    """An upright copy whose voxels are no finer than `voxel_mm`. Thicker slices stay where they are."""
+    image = upright(image)
+    spacing, bounds = np.array(image.GetSpacing()), world_bounds(image)
+    factors = np.clip(voxel_mm / spacing + 0.01, 1, image.GetSize()).astype(int)
+    size = np.maximum(np.round((bounds[1] - bounds[0]) / np.maximum(spacing, voxel_mm) + 0.01), 1)
+    shrunk = sitk.BinShrink(image, factors.tolist()) if factors.max() > 1 else image
+    return resample_box(shrunk, bounds, size.tolist(), extrapolate=True)
+
+
+def touches_edge(image: sitk.Image, indices: np.ndarray) -> bool:
+    return bool((indices.min(axis=0) <= 0).any() or (indices.max(axis=0) + 1 >= image.GetSize()[::-1]).any())

@@ -24,6 +24,9 @@ class Architecture:
 class Preprocessing:
     windows_hu: tuple[tuple[float, ...], ...]
     locator_windows_hu: tuple[tuple[float, ...], ...] = ((-100, 400), (-1000, 600))
+    voxel_mm: float = 1.5
+    """The CT is averaged down to this before it is sampled."""
+    locator_voxel_mm: float = 4.5
     locator_grid: int = 64
     locator_field_mm: float = 480.0
     box_margin: float = 0.07
@@ -47,7 +50,7 @@ PRESETS = {
     "default": (
         Architecture(
             grid=(144, 80, 128),
-            widths=(16, 32, 64, 96),
+            widths=(16, 48, 64, 96),
             blocks=2,
             mamba_width=48,
             landmark_counts=(10, 10, 12, 13, 17, 23, 30, 23, 18, 12),

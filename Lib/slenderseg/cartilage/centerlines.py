@@ -1,0 +1,146 @@
+"""The centerline of one piece of cartilage, from end face to end face."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import cKDTree
+
+from slenderseg.cartilage import curves
+from slenderseg.cartilage.sections import Sections, bridges_in, sections_along
+from slenderseg.cartilage.solid import LARGEST_GAP_MM, Solid
+
+_STEP_MM = 2.0
+_STIFFNESS = 150.0
+_SHORTEST_MM = 3.0
+
+
+@dataclass(frozen=True)
+class Centerline:
+    """Points about 1 mm apart, from the rib to the sternum or tip, and the section at each."""
+
+    points_mm: np.ndarray
+    widths_mm: np.ndarray
+    thicknesses_mm: np.ndarray
+    bridged: np.ndarray
+    measured: np.ndarray
+    """False at bridges and gaps, where the sizes are interpolated."""
+
+    @property
+    def length_mm(self) -> float:
+        return curves.length(self.points_mm)
+
+
+def centerline_of(solid: Solid, side: str) -> Centerline | None:
+    """None when no line stays inside the solid: a wrong length is worse than none."""
+    towards_rib = np.array([1.0 if side == "L" else -1.0, 1.0, 0.0])
+    line = _axis_if_stubby(solid)
+    if line is None:
+        line = _rough_path(solid)
+        for _ in range(4):
+            line = _recentred(solid, curves.every(line, _STEP_MM))
+    if curves.length(line) < _SHORTEST_MM:
+        return None
+    line = curves.every(line if (line[0] - line[-1]) @ towards_rib >= 0 else line[::-1], 1.0)
+    sections = sections_along(solid, line, rays=48, step_mm=0.75)
+    if sections.found[1:-1].mean() < 0.7 or _share_left_out(solid, line, sections) > 0.25:
+        return None
+    bridged = bridges_in(sections, _clear_of_ends(sections, line), 1.0)
+    measured = sections.found & ~bridged if (sections.found & ~bridged).any() else sections.found
+    stations = np.arange(len(line))
+    widths, thicknesses = (
+        np.interp(stations, stations[measured], sizes[measured])
+        for sizes in (sections.widths_mm, sections.thicknesses_mm)
+    )
+    return Centerline(line, widths, thicknesses, bridged, measured)
+
+
+def points_in_voxels(solid: Solid, line: np.ndarray, step_mm: float) -> np.ndarray:
+    """The line, thinned out for export, with any point outside the voxels moved just inside the nearest."""
+    points = curves.every(line, step_mm)
+    nearest = solid.points_mm[cKDTree(solid.points_mm).query(points)[1]]
+    offsets = np.clip((points - nearest) @ np.linalg.inv(solid.axes_mm).T, -0.45, 0.45)
+    return nearest + offsets @ solid.axes_mm.T
+
+
+def _axis_if_stubby(solid: Solid) -> np.ndarray | None:
+    """The longest path through a stubby solid, such as cartilage 1, runs from corner to corner."""
+    centre = solid.points_mm.mean(axis=0)
+    offsets = solid.points_mm - centre
+    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets) + solid.axes_mm @ solid.axes_mm.T / 12)
+    direction = axes[:, 2]
+    if variances[2] > 2.6**2 * variances[1] or np.ptp(offsets @ direction) > 45:
+        return None
+    if solid.fullness(centre) <= 0.5:
+        return None
+    if variances[2] < 1.25**2 * variances[1]:
+        # As wide as it is long: a cartilage runs from side to side, not up and down.
+        direction = curves.unit(axes[:, 1:] @ axes[0, 1:] + 0.05 * direction)
+    return _to_end_faces(solid, centre + np.outer([-0.1, 0.1], direction))
+
+
+def _rough_path(solid: Solid) -> np.ndarray:
+    """Centres of the layers that lie at equal distances between the solid's two farthest places."""
+    blocks = solid.voxels // np.maximum(np.round(_STEP_MM / solid.spacing_mm), 1).astype(int)
+    _, first, member = np.unique(np.ravel_multi_index(tuple(blocks.T), solid.mask.shape), True, True)
+    sizes = np.bincount(member)
+    nodes = np.stack([np.bincount(member, axis) / sizes for axis in solid.points_mm.T], axis=1)
+    pairs = cKDTree(blocks[first]).query_pairs(2.3, output_type="ndarray")
+    lengths = np.linalg.norm(nodes[pairs[:, 0]] - nodes[pairs[:, 1]], axis=1)
+    graph = sparse.csr_matrix((lengths, tuple(pairs.T)), shape=(len(nodes), len(nodes)))
+
+    def from_farthest(distances: np.ndarray) -> np.ndarray:
+        return dijkstra(graph, directed=False, indices=np.where(np.isfinite(distances), distances, -1).argmax())
+
+    from_start = from_farthest(from_farthest(sizes))
+    from_end = from_farthest(from_start)
+    reached = np.isfinite(from_start)
+    along = (from_start[reached] - from_end[reached]) / 2
+    layers = ((along - along.min()) / max(_STEP_MM, solid.spacing_mm.max())).astype(int)
+    weights = np.bincount(layers, sizes[reached])
+    sums = np.stack([np.bincount(layers, sizes[reached] * axis) for axis in nodes[reached].T], axis=1)
+    path = sums[weights > 0] / weights[weights > 0, None]
+    return curves.smoothed(path, 1.5) if len(path) > 1 else path.repeat(2, axis=0)
+
+
+def _recentred(solid: Solid, line: np.ndarray) -> np.ndarray:
+    sections = sections_along(solid, line, rays=24, step_mm=1.0)
+    usable = _clear_of_ends(sections, line)
+    trusted = usable & ~bridges_in(sections, usable, _STEP_MM)
+    if trusted.sum() < 4:
+        trusted = sections.found
+    if trusted.sum() < 4:
+        return line
+    span = slice(trusted.argmax(), len(trusted) - trusted[::-1].argmax())
+    weights = trusted[span] + 1e-6
+    third, second = (np.diff(np.eye(len(weights)), order, axis=0) for order in (3, 2))
+    # Third differences cost nothing on an even bend, so the line keeps its curve where it passes a bridge.
+    system = np.diag(weights) + _STIFFNESS * third.T @ third + 0.5 * second.T @ second
+    return _to_end_faces(solid, np.linalg.solve(system, weights[:, None] * sections.centres_mm[span]))
+
+
+def _clear_of_ends(sections: Sections, line: np.ndarray) -> np.ndarray:
+    """A section near an end can leave through a slanted end face, and is then off centre."""
+    along = curves.arc_lengths(line)
+    step = max(along[-1] / (len(line) - 1), 0.1)
+    widths = ndimage.median_filter(sections.widths_mm, int(8 / step) | 1, mode="mirror")
+    margin = np.clip(0.5 * ndimage.maximum_filter1d(widths, int(8 / step) | 1), 1.0, 9.0)
+    return sections.found & (np.minimum(along, along[-1] - along) > np.minimum(margin, along[-1] / 4))
+
+
+def _to_end_faces(solid: Solid, line: np.ndarray) -> np.ndarray:
+    steps = np.arange(0.0, 60.0, 0.25)
+    ends = []
+    for end, inner in ((line[0], line[1]), (line[-1], line[-2])):
+        ray = end + steps[:, None] * curves.unit(end - inner)
+        inside = np.concatenate([[0.0], steps[solid.fullness(ray) > 0.5], [np.inf]])
+        reach = inside[np.argmax(np.diff(inside) > LARGEST_GAP_MM + 0.5)]
+        ends.append(end + (reach + 0.125) * curves.unit(end - inner))
+    return np.vstack([ends[0], line, ends[1]])
+
+
+def _share_left_out(solid: Solid, line: np.ndarray, sections: Sections) -> float:
+    """The share of voxels far from the line, as in a fork or a ring."""
+    distances = cKDTree(line).query(solid.points_mm[:: 1 + len(solid.points_mm) // 2000])[0]
+    return float(np.mean(distances > np.median(sections.widths_mm[sections.found]) + 3))

@@ -1,0 +1,1 @@
+"""The headless trainer and evaluation."""

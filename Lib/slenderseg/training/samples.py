@@ -1,0 +1,169 @@
+"""Training samples for both stages. Sample `n` depends only on the seed and `n`, so a resumed run sees the same."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from slenderseg.cartilage import curves
+from slenderseg.cartilage.anatomy import IGNORED, PER_SIDE
+from slenderseg.networks.devices import has_fast_bfloat16
+from slenderseg.networks.locating import box_in
+from slenderseg.networks.tgdm import TGDM
+from slenderseg.networks.views import Volume, box_around, to_unit, windowed, with_margin
+from slenderseg.training import appearance
+from slenderseg.training.packs import Pack
+from slenderseg.training.warps import Warp, random_warp, unwarped
+
+Sample = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One case as another patient in another scan. With no `random`, it is the case as it is."""
+
+    pack: Pack
+    warp: Warp
+    box_mm: Tensor
+    """Around all its cartilages, whether or not the cut leaves them in."""
+    cut_z_mm: tuple[float, float]
+    random: np.random.Generator | None
+
+    def is_scanned(self, z: Tensor, case_z: Tensor) -> Tensor:
+        bottom, top = self.pack.scan_box_mm[:, 2].tolist()
+        return (case_z >= bottom) & (case_z <= top) & ((z >= self.cut_z_mm[0]) & (z <= self.cut_z_mm[1]))
+
+
+def variant_of(pack: Pack, random: np.random.Generator | None) -> Variant:
+    points = torch.from_numpy(pack.cartilage_points_mm)
+    centre = (points.amin(0) + points.amax(0)) / 2
+    warp = random_warp(random, centre) if random else unwarped(centre)
+    box = torch.stack(warp.from_case(points).aminmax(dim=0))
+    bottom, top = box[:, 2].tolist()
+    cut_bottom, cut_top = -np.inf, np.inf
+    if random and random.random() < 0.25:
+        cut_bottom = bottom + (top - bottom) * random.uniform(-0.1, 0.35)
+    if random and random.random() < 0.2:
+        cut_top = top - (top - bottom) * random.uniform(-0.1, 0.45)
+    return Variant(pack, warp, box, (cut_bottom, cut_top), random)
+
+
+def locator_sample(variant: Variant, network: TGDM, off_centre_mm: float) -> Sample:
+    settings, random, pack = network.preprocessing, variant.random, variant.pack
+    size = settings.locator_grid
+    shift = random.uniform(-1, 1, 3) * (0.4, 1, 1) * off_centre_mm if random else np.zeros(3)
+    field = box_around(variant.box_mm.mean(0) + torch.tensor(shift).float(), settings.locator_field_mm)
+    points = variant.warp.grid_in_case(field, (size,) * 3)
+    hu, _ = Volume(torch.from_numpy(pack.coarse_hu)[None].float(), torch.from_numpy(pack.scan_box_mm)).scanned_at(points)
+    x, y, z = (_centres(field, axis, size) for axis in range(3))
+    in_scan = variant.is_scanned(z[:, None, None], points[..., 2])
+    if random:
+        if random.random() < 0.2:
+            # The first and last slices go on, as the neck and belly do in a longer scan.
+            in_scan = torch.ones_like(in_scan)
+        hu = appearance.with_noise(random, appearance.with_other_tissue(random, hu), 20)
+        if random.random() < 0.6:
+            hu = appearance.with_table(random, hu)
+    voxel = settings.locator_field_mm / size
+    x, y, z = (
+        (torch.minimum(centres - low, high - centres) / voxel + 0.5).clamp(0, 1)
+        for centres, low, high in zip((x, y, z), *variant.box_mm, strict=True)
+    )
+    inside = z[:, None, None] * y[:, None] * x
+    return {"image": windowed(hu, in_scan, settings.locator_windows_hu), "share": inside[None], "field_mm": field}
+
+
+def segmenter_sample(variant: Variant, network: TGDM) -> Sample:
+    random, pack, size = variant.random, variant.pack, network.architecture.grid
+    box = with_margin(_predicted_box(variant, network), network.preprocessing.box_margin)
+    points = variant.warp.grid_in_case(box, size)
+    in_scan = variant.is_scanned(_centres(box, 2, size[2])[:, None, None], points[..., 2])
+
+    is_enhanced = random is not None and random.random() < 0.35
+    source = torch.empty(2 + is_enhanced, *pack.hu.shape)
+    source[0], source[1] = torch.from_numpy(pack.hu), torch.from_numpy(pack.share)
+    if random and random.random() < 0.4:
+        source[0].sub_(torch.from_numpy(pack.calcium_hu), alpha=min(1.0, random.uniform(0.6, 1.5)))
+    if is_enhanced:
+        source[2] = torch.from_numpy(pack.organs)
+    hu, share, *organs = Volume(source, torch.from_numpy(pack.box_mm)).at(points)
+    share = share.mul_(in_scan).div_(255)
+    if random:
+        if is_enhanced:
+            hu = appearance.with_enhanced_organs(random, hu, organs[0] * (1 - share))
+        hu = appearance.with_noise(random, appearance.with_other_tissue(random, hu), 30)
+        hu = appearance.with_other_slices(random, hu, float(box[1, 2] - box[0, 2]) / size[2])
+
+    labels = torch.zeros(share.shape, dtype=torch.uint8)
+    asked = (in_scan if (pack.labels == IGNORED).any() else share > 0.02).nonzero(as_tuple=True)
+    labels[asked] = _labels_at(variant, points[asked])
+    lines, line_counts = landmark_targets(variant, box, network)
+    image = windowed(hu, in_scan, network.preprocessing.windows_hu)
+    return {"image": image, "share": share[None], "labels": labels, "lines": lines, "line_counts": line_counts, "box_mm": box}
+
+
+def landmark_targets(variant: Variant, box_mm: Tensor, network: TGDM) -> tuple[Tensor, Tensor]:
+    """Points along each cartilage, in order and padded, and how many of them the scan shows."""
+    counts = network.segmenter.counts.tolist()
+    lines, shown = torch.zeros(len(counts), max(counts), 3), torch.zeros(len(counts), dtype=torch.long)
+    traced = variant.pack.lines_mm
+    warped = variant.warp.from_case(torch.from_numpy(traced)).numpy()
+    for index in np.flatnonzero(~np.isnan(traced[:, 0, 0])):
+        count = counts[index]
+        if not variant.pack.whole[index]:
+            count = int(np.clip(curves.length(traced[index]) / 5, 2, count))
+        line = torch.from_numpy(curves.evenly_spaced(warped[index], count)).float()
+        line = line[(line[:, 2] >= variant.cut_z_mm[0]) & (line[:, 2] <= variant.cut_z_mm[1])]
+        place = (index + PER_SIDE * variant.warp.is_mirrored) % len(counts)
+        lines[place, : len(line)], shown[place] = to_unit(line, box_mm), len(line)
+    return lines, shown
+
+
+class Samples(Dataset[Sample]):
+    """With a seed, any number of random variants; without, the cases as they are."""
+
+    def __init__(
+        self, stage: str, packs: list[Pack], network: TGDM, seed: int | None = None, chances: np.ndarray | None = None
+    ) -> None:
+        self.stage, self.packs, self.network, self.seed, self.chances = stage, packs, network, seed, chances
+
+    def __len__(self) -> int:
+        return len(self.packs)
+
+    def __getitem__(self, index: int) -> Sample:
+        random = None if self.seed is None else np.random.default_rng((self.seed, index, self.stage == "locator"))
+        case = random.choice(len(self.packs), p=self.chances) if random else index % len(self.packs)
+        variant = variant_of(self.packs[case], random)
+        if self.stage == "locator":
+            return locator_sample(variant, self.network, off_centre_mm=110 if index % 2 else 20)
+        return segmenter_sample(variant, self.network)
+
+
+def _centres(box_mm: Tensor, axis: int, count: int) -> Tensor:
+    return box_mm[0, axis] + (torch.arange(count) + 0.5) * (box_mm[1, axis] - box_mm[0, axis]) / count
+
+
+def _predicted_box(variant: Variant, network: TGDM) -> Tensor:
+    """The frozen locator's box, shaken because it errs more on scans that it was not trained on."""
+    seen = locator_sample(variant, network, off_centre_mm=20)
+    with torch.no_grad(), torch.autocast("cpu", enabled=has_fast_bfloat16(torch.device("cpu"))):
+        logits = network.locator(seen["image"][None])
+    box = box_in(logits[0, 0], seen["field_mm"])
+    box = variant.box_mm if box is None else box
+    if variant.random is None:
+        return box
+    shake = np.clip(variant.random.normal(0, 0.028, (2, 3)), -0.07, 0.07)
+    return box + torch.tensor(shake).float() * (box[1] - box[0]).mean()
+
+
+def _labels_at(variant: Variant, points_mm: Tensor) -> Tensor:
+    labels = torch.from_numpy(variant.pack.labels)
+    size = torch.tensor(labels.shape[::-1])
+    places = ((to_unit(points_mm, torch.from_numpy(variant.pack.box_mm)) + 1) * (size / 2)).long()
+    x, y, z = torch.minimum(places.clamp_(min=0), size - 1).unbind(-1)
+    values = labels[z, y, x]
+    if not variant.warp.is_mirrored:
+        return values
+    return torch.where((values == 0) | (values == IGNORED), values, (values + PER_SIDE - 1) % (2 * PER_SIDE) + 1)

@@ -1,0 +1,105 @@
+"""Each stage of TGDM as a Lightning module."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor
+from torch.utils.data import DataLoader, Sampler
+
+from slenderseg.networks.devices import has_fast_bfloat16
+from slenderseg.networks.sampling import grid_points
+from slenderseg.networks.tgdm import TGDM, Prediction
+from slenderseg.training.losses import box_loss, segmenter_losses
+from slenderseg.training.optimiser import MuonAdamW
+from slenderseg.training.packs import Pack
+from slenderseg.training.samples import Sample, Samples
+from slenderseg.training.settings import TrainingSettings
+
+
+class _Remaining(Sampler[int]):
+    """One epoch is the whole run. Lightning counts the batches that were done, so the length stays whole."""
+
+    def __init__(self, done: int, total: int) -> None:
+        self.done, self.total = done, total
+
+    def __len__(self) -> int:
+        return self.total
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(self.done, self.total))
+
+
+class Stage(LightningModule):
+    def __init__(
+        self,
+        name: str,
+        network: TGDM,
+        packs: list[Pack],
+        chances: np.ndarray,
+        held_out: list[Pack],
+        settings: TrainingSettings,
+        steps: int,
+        rate: float,
+    ) -> None:
+        super().__init__()
+        self.name, self.network, self.settings, self.steps, self.rate = name, network, settings, steps, rate
+        self.packs, self.chances, self.held_out = packs, chances, held_out
+        network.locator.requires_grad_(name == "locator")
+        network.segmenter.requires_grad_(name == "segmenter")
+
+    def training_step(self, batch: Sample, _index: int) -> Tensor:
+        if self.name == "locator":
+            losses = {"box": box_loss(self.network.locator(batch["image"]), batch["share"])}
+        else:
+            prediction = self.network.segmenter(batch["image"])
+            with torch.autocast(self.device.type, enabled=False):
+                losses = segmenter_losses(prediction, batch | {"landmark_counts": self.network.segmenter.counts})
+        total = torch.stack(list(losses.values())).sum()
+        self.log_dict({f"{self.name}/{name}": loss for name, loss in losses.items()})
+        self.log("loss", total, prog_bar=True)
+        return total
+
+    def validation_step(self, batch: Sample, _index: int) -> None:
+        if self.name == "locator":
+            found, truth = self.network.locator(batch["image"]) > 0, batch["share"] > 0.5
+            score = 2 * (found & truth).sum() / (found.sum() + truth.sum())
+        else:
+            score = _mean_dice(self.network.segmenter(batch["image"]), batch)
+        self.log("held_out_dice", score, prog_bar=True, batch_size=1)
+
+    def configure_optimizers(self) -> Any:
+        precision = torch.bfloat16 if has_fast_bfloat16(self.device) else torch.float32
+        return MuonAdamW(getattr(self.network, self.name), self.rate, precision)
+
+    def on_train_batch_start(self, _batch: Sample, _index: int) -> None:
+        # A function of the step alone, so that a run can be resumed with more or fewer steps.
+        warming, cooling = (self.global_step + 1) / min(100, self.steps / 5), 1.5 * (1 - self.global_step / self.steps)
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = self.rate * min(1, warming, cooling)
+
+    def train_dataloader(self) -> DataLoader[Sample]:
+        settings = self.settings
+        samples = Samples(self.name, self.packs, self._on_cpu(), settings.seed if settings.augment else None, self.chances)
+        order = _Remaining(self.global_step * settings.batch_size, self.steps * settings.batch_size)
+        return DataLoader(samples, settings.batch_size, sampler=order, num_workers=settings.workers)
+
+    def val_dataloader(self) -> DataLoader[Sample]:
+        return DataLoader(Samples(self.name, self.held_out, self._on_cpu()))
+
+    def _on_cpu(self) -> TGDM:
+        return copy.deepcopy(self.network).cpu()
+
+
+def _mean_dice(prediction: Prediction, batch: Sample) -> Tensor:
+    """Over the cartilages of one sample, on the network's grid."""
+    is_found, is_true = prediction.foreground[0, 0] > 0, batch["share"][0, 0] > 0.5
+    either = is_found | is_true
+    points = grid_points(either.shape[::-1], either.device)[either]
+    numbers = torch.arange(1, 21, device=either.device)[:, None]
+    found = (prediction.numbers_at(points[None])[0].argmax(-1) + 1 == numbers) & is_found[either]
+    truth = (batch["labels"][0][either] == numbers) & is_true[either]
+    return (2 * (found & truth).sum(1) / (found.sum(1) + truth.sum(1))).nanmean()
