@@ -6,6 +6,7 @@ LABELS = {name: label for label, name in enumerate(NAMES, start=1)}
 IGNORED = 255
 """Label of voxels that count neither for nor against a model."""
 CALCIFIED_HU = 187.5
+_COLOURS = ("f0645a", "5ac864", "649bff", "f0dc3c", "dc6edc", "3cdcdc", "ff9628", "aaf096", "aa8cff", "ffaabe")
 
 
 def number_of(name: str) -> int:
@@ -14,3 +15,9 @@ def number_of(name: str) -> int:
 
 def opposite(name: str) -> str:
     return {"L": "R", "R": "L"}[name[0]] + name[1:]
+
+
+def colour_of(name: str) -> tuple[float, float, float]:
+    """The same for both sides, and far from the neighbours'."""
+    red, green, blue = (part / 255 for part in bytes.fromhex(_COLOURS[number_of(name) - 1]))
+    return red, green, blue

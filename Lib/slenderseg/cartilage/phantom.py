@@ -91,7 +91,9 @@ def make_phantom(seed: int = 0) -> Phantom:
 
 
 def _wall_radius(angle: np.ndarray, z: np.ndarray) -> np.ndarray:
-    half_width, front, back = (PchipInterpolator(_WALL_Z, sizes)(z).astype(z.dtype) for sizes in (_HALF_WIDTH, _FRONT, _BACK))
+    half_width, front, back = (
+        PchipInterpolator(_WALL_Z, sizes)(z).astype(z.dtype) for sizes in (_HALF_WIDTH, _FRONT, _BACK)
+    )
     depth = np.where(np.cos(angle) > 0, front, back)
     return (np.abs(np.sin(angle) / half_width) ** 2.4 + np.abs(np.cos(angle) / depth) ** 2.4) ** (-1 / 2.4)
 
@@ -106,7 +108,9 @@ def _soft_tissue(x: np.ndarray, y: np.ndarray, z: np.ndarray, outward: np.ndarra
     def ellipsoid(centre: tuple[float, ...], radii: tuple[float, ...]) -> np.ndarray:
         return sum(((axis - at) / size) ** 2 for axis, at, size in zip((x, y, z), centre, radii, strict=True)) < 1
 
-    shoulders = np.interp(z, (20, 110, 150), (0, 45, 60)) * np.minimum((x / 90) ** 2, 1) + np.interp(z, (90, 150), (0, 25))
+    shoulders = np.interp(z, (20, 110, 150), (0, 45, 60)) * np.minimum((x / 90) ** 2, 1) + np.interp(
+        z, (90, 150), (0, 25)
+    )
     muscle = 14 + shoulders
     hu = np.full(outward.shape, -1000, np.float32)
     hu[outward < muscle + fat_mm] = -100
@@ -130,7 +134,8 @@ def _in_tube(centres: np.ndarray, line: np.ndarray, width: float, thickness: flo
     distance, station = cKDTree(line).query(centres[near], distance_upper_bound=max(width, thickness) / 2 + 1)
     near, station = near[np.isfinite(distance)], station[np.isfinite(distance)]
     along, through, across = (
-        np.sum((centres[near] - line[station]) * axis[station], axis=1) for axis in curves.frames(line, line * (1, 1, 0))
+        np.sum((centres[near] - line[station]) * axis[station], axis=1)
+        for axis in curves.frames(line, line * (1, 1, 0))
     )
     depth = np.hypot(2 * through / thickness, 2 * across / width)
     inside = (depth < 1) & ~((station == 0) & (along < 0)) & ~((station == len(line) - 1) & (along > 0))

@@ -43,15 +43,15 @@ class ChestWall:
         across = np.arctan2(x, -y) * NOMINAL_RADIUS_MM
         return across, points[:, 2], np.hypot(x, y) - self.radius(across, points[:, 2])
 
-    def through(self, points: np.ndarray) -> "ChestWall":
-        """The wall, bent to pass through points that are known to lie on it."""
+    def through(self, points: np.ndarray, pull: float = 1e-3) -> "ChestWall":
+        """The wall, bent to pass through points that are known to lie on it. `pull` holds the rest in place."""
         across, z, outward = self.from_world(points)
         nodes = np.round(self._nodes(across, z)).astype(int)
         flat = np.ravel_multi_index(tuple(nodes), self.radii_mm.shape, mode="clip")
         counts, sums = (
             np.bincount(flat, weights, self.radii_mm.size).reshape(self.radii_mm.shape) for weights in (None, outward)
         )
-        bend = _smooth_surface(sums / np.maximum(counts, 1), np.minimum(counts, 1) + 1e-3, stiffness=0.3)
+        bend = _smooth_surface(sums / np.maximum(counts, 1), np.minimum(counts, 1) + pull, stiffness=0.3)
         return replace(self, radii_mm=self.radii_mm + bend)
 
 
@@ -61,6 +61,10 @@ def unfold(ct: sitk.Image, wall: ChestWall, across: np.ndarray, z: np.ndarray, s
     layers = np.linspace(-slab_mm / 2, slab_mm / 2, int(slab_mm) + 1)
     points = [_ray_points(wall.axis_xy_mm, across[None, :], z[:, None], radius + layer) for layer in layers]
     return sample(ct, np.stack(points)).mean(axis=0)
+
+
+def chest_axis(ct: sitk.Image) -> np.ndarray:
+    return _trunk_and_lungs(resample_cubic(ct, world_bounds(ct), 3.0))[2]
 
 
 def fit_chest_wall(ct: sitk.Image) -> ChestWall:
@@ -92,6 +96,15 @@ def fit_chest_wall(ct: sitk.Image) -> ChestWall:
         centres = ((near * radii).sum(axis=-1) + 0.01 * surface) / (mass + 0.01)
         surface = _smooth_surface(centres, np.minimum(mass / 4, 1) + 0.01, stiffness)
     return ChestWall(axis, float(z[0]), surface)
+
+
+def wall_through(points: np.ndarray) -> ChestWall:
+    """A wall from known cartilage alone: quick, and only right near the points."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    depth = max(60.0, 0.4 * (high[0] - low[0]), high[1] - low[1] + 10)
+    rows, columns = int((high[2] - low[2] + 60) / _NODE_MM) + 1, int(2 * HALF_WIDTH_MM / _NODE_MM) + 1
+    flat = ChestWall(np.array([(low[0] + high[0]) / 2, low[1] + depth]), low[2] - 30, np.full((rows, columns), depth))
+    return flat.through(points, pull=1e-6)
 
 
 def _ray_points(axis: np.ndarray, across: np.ndarray, z: np.ndarray, radius: np.ndarray) -> np.ndarray:

@@ -103,3 +103,18 @@ def averaged(image: sitk.Image, voxel_mm: float) -> sitk.Image:
 
 def touches_edge(image: sitk.Image, indices: np.ndarray) -> bool:
     return bool((indices.min(axis=0) <= 0).any() or (indices.max(axis=0) + 1 >= image.GetSize()[::-1]).any())
+
+
+def in_order_of(image: sitk.Image, reference: sitk.Image) -> sitk.Image:
+    """The inverse of `upright(reference)`, for an image on that upright grid."""
+    order = sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(reference.GetDirection())
+    reordered = sitk.Image(image) if order == "LPS" else sitk.DICOMOrient(image, order)
+    reordered.CopyInformation(reference)
+    return reordered
+
+
+def slices_covering(image: sitk.Image, box: np.ndarray) -> tuple[slice, ...]:
+    """The array slices that cover a world box, as far as the image does."""
+    corners = world_to_index(image, box[np.array(list(np.ndindex(2, 2, 2))), range(3)])
+    limits = np.clip([np.floor(corners.min(0)), np.ceil(corners.max(0)) + 1], 0, image.GetSize()[::-1])
+    return tuple(map(slice, *limits.astype(int).tolist()))

@@ -54,7 +54,7 @@ PRESETS = {
             blocks=2,
             mamba_width=48,
             landmark_counts=(10, 10, 12, 13, 17, 23, 30, 23, 18, 12),
-            psm_rounds=2,
+            psm_rounds=3,
             guide_decoder=True,
             split_head=True,
         ),

@@ -22,7 +22,9 @@ def with_other_tissue(random: np.random.Generator, hu: Tensor) -> Tensor:
     muscle = 45 + random.uniform(-12, 18)
     cartilage = muscle + 55 * random.uniform(0.5, 1.35)
     bone = cartilage + 400 * random.uniform(0.7, 1.4)
-    curve = np.interp(_HU_RANGE, (-1024, -400, -100, 45, 100, 500, 1536), (-1024, -400, fat, muscle, cartilage, bone, 1536))
+    curve = np.interp(
+        _HU_RANGE, (-1024, -400, -100, 45, 100, 500, 1536), (-1024, -400, fat, muscle, cartilage, bone, 1536)
+    )
     places = (hu + 1024.5).clamp_(0, len(curve) - 1).int()
     return torch.tensor(curve, dtype=torch.float32).index_select(0, places.flatten()).view_as(hu)
 

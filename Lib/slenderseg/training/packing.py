@@ -88,7 +88,9 @@ def _calcium(hu: np.ndarray, share: np.ndarray) -> np.ndarray:
 
 
 def _spread(numbers: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
-    distance, nearest = ndimage.distance_transform_edt((numbers == 0) | (numbers == IGNORED), spacing, return_indices=True)
+    distance, nearest = ndimage.distance_transform_edt(
+        (numbers == 0) | (numbers == IGNORED), spacing, return_indices=True
+    )
     return np.where((distance <= max(3, *spacing)) & (numbers != IGNORED), numbers[tuple(nearest)], numbers)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from slenderseg.errors import InputError
 
 SUFFIX = ".pack.npz"
+PHANTOM_PREFIX = "slenderseg-phantom-"
 _FORMAT_VERSION = 1
 
 
@@ -36,6 +37,7 @@ class Pack:
 
 
 def write_pack(path: Path, pack: Pack) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + ".partial")
     with partial.open("wb") as file:
         np.savez_compressed(file, format_version=_FORMAT_VERSION, **vars(pack))

@@ -56,7 +56,9 @@ def locator_sample(variant: Variant, network: TGDM, off_centre_mm: float) -> Sam
     shift = random.uniform(-1, 1, 3) * (0.4, 1, 1) * off_centre_mm if random else np.zeros(3)
     field = box_around(variant.box_mm.mean(0) + torch.tensor(shift).float(), settings.locator_field_mm)
     points = variant.warp.grid_in_case(field, (size,) * 3)
-    hu, _ = Volume(torch.from_numpy(pack.coarse_hu)[None].float(), torch.from_numpy(pack.scan_box_mm)).scanned_at(points)
+    hu, _ = Volume(torch.from_numpy(pack.coarse_hu)[None].float(), torch.from_numpy(pack.scan_box_mm)).scanned_at(
+        points
+    )
     x, y, z = (_centres(field, axis, size) for axis in range(3))
     in_scan = variant.is_scanned(z[:, None, None], points[..., 2])
     if random:
@@ -101,7 +103,14 @@ def segmenter_sample(variant: Variant, network: TGDM) -> Sample:
     labels[asked] = _labels_at(variant, points[asked])
     lines, line_counts = landmark_targets(variant, box, network)
     image = windowed(hu, in_scan, network.preprocessing.windows_hu)
-    return {"image": image, "share": share[None], "labels": labels, "lines": lines, "line_counts": line_counts, "box_mm": box}
+    return {
+        "image": image,
+        "share": share[None],
+        "labels": labels,
+        "lines": lines,
+        "line_counts": line_counts,
+        "box_mm": box,
+    }
 
 
 def landmark_targets(variant: Variant, box_mm: Tensor, network: TGDM) -> tuple[Tensor, Tensor]:

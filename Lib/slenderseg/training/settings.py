@@ -7,9 +7,9 @@ from pathlib import Path
 @dataclass(frozen=True)
 class TrainingSettings:
     preset: str = "default"
-    steps: int = 12000
+    steps: int = 10000
     locator_steps: int | None = None
-    """By default 2500, or none when fine-tuning."""
+    """By default 2000, or none when fine-tuning."""
     batch_size: int = 1
     learning_rate: float | None = None
     """By default 0.003, or 0.0005 when fine-tuning."""

@@ -83,7 +83,9 @@ class Stage(LightningModule):
 
     def train_dataloader(self) -> DataLoader[Sample]:
         settings = self.settings
-        samples = Samples(self.name, self.packs, self._on_cpu(), settings.seed if settings.augment else None, self.chances)
+        samples = Samples(
+            self.name, self.packs, self._on_cpu(), settings.seed if settings.augment else None, self.chances
+        )
         order = _Remaining(self.global_step * settings.batch_size, self.steps * settings.batch_size)
         return DataLoader(samples, settings.batch_size, sampler=order, num_workers=settings.workers)
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import warnings
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,12 +24,11 @@ from slenderseg.networks.presets import PRESETS, with_counts_for
 from slenderseg.networks.tgdm import TGDM
 from slenderseg.networks.views import to_unit, with_margin
 from slenderseg.progress import Progress
-from slenderseg.training.packs import Pack, read_pack
+from slenderseg.training.packs import PHANTOM_PREFIX, Pack, read_pack
 from slenderseg.training.settings import TrainingSettings
 from slenderseg.training.stages import Stage
 
 MODEL_NAME = "model.safetensors"
-PHANTOM_PREFIX = "slenderseg-phantom-"
 _PHANTOM_SHARE = 0.05
 
 
@@ -43,6 +43,7 @@ def train_on_packs(paths: dict[str, Path], run: Path, settings: TrainingSettings
     rate = settings.learning_rate or (5e-4 if parent else 3e-3)
     record = {
         "cases": names,
+        "labels": [zlib.crc32(pack.labels.tobytes()) for pack in packs],
         "held_out": list(settings.validate),
         "preset": None if parent else settings.preset,
         "started_from": {"sha256": parent.sha256, "training": parent.training} if parent else None,
@@ -50,7 +51,7 @@ def train_on_packs(paths: dict[str, Path], run: Path, settings: TrainingSettings
         "batch_size": settings.batch_size,
         "learning_rate": rate,
         "augmented": settings.augment,
-        "locator_steps": (0 if parent else 2500) if settings.locator_steps is None else settings.locator_steps,
+        "locator_steps": (0 if parent else 2000) if settings.locator_steps is None else settings.locator_steps,
     }
     _claim(run, record)
 
@@ -68,7 +69,12 @@ def _new_network(preset: str, packs: list[Pack], names: list[str]) -> TGDM:
     architecture, preprocessing = PRESETS[preset]
     real = [pack for pack, name in zip(packs, names, strict=True) if not name.startswith(PHANTOM_PREFIX)] or packs
     lengths = [
-        [curves.length(pack.lines_mm[index]) for pack in real for index in (number, number + PER_SIDE) if pack.whole[index]]
+        [
+            curves.length(pack.lines_mm[index])
+            for pack in real
+            for index in (number, number + PER_SIDE)
+            if pack.whole[index]
+        ]
         for number in range(PER_SIDE)
     ]
     if all(lengths):
@@ -76,7 +82,9 @@ def _new_network(preset: str, packs: list[Pack], names: list[str]) -> TGDM:
     network = TGDM(architecture, preprocessing)
     # The fullest case comes last and gives the template; the others only fill in what it lacks.
     for pack in sorted(real, key=lambda pack: int(pack.whole.sum())):
-        box = with_margin(torch.stack(torch.from_numpy(pack.cartilage_points_mm).aminmax(dim=0)), preprocessing.box_margin)
+        box = with_margin(
+            torch.stack(torch.from_numpy(pack.cartilage_points_mm).aminmax(dim=0)), preprocessing.box_margin
+        )
         for index, count in enumerate(network.segmenter.counts.tolist()):
             if not np.isnan(pack.lines_mm[index]).any():
                 line = torch.from_numpy(curves.evenly_spaced(pack.lines_mm[index], count)).float()

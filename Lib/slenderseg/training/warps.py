@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from slenderseg.networks.views import from_unit
 
 SMALLEST_SCALE = 0.6
-_WAVES = 6
+_WAVES = 8
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Warp:
 
     def from_case(self, points: Tensor) -> Tensor:
         plain = target = points - self.centre_mm
-        for _ in range(10):
+        for _ in range(20):
             plain = target - self._bend(plain)
         return plain @ torch.linalg.inv(self.matrix).T
 
@@ -58,13 +58,17 @@ def unwarped(centre_mm: Tensor) -> Warp:
 
 def random_warp(random: np.random.Generator, centre_mm: Tensor) -> Warp:
     size = random.uniform(SMALLEST_SCALE, 0.9) if random.random() < 0.35 else random.uniform(0.9, 1.12)
-    stretch = np.diag(size * np.exp(random.normal(0, (0.05, 0.08, 0.07))))
+    stretch = np.diag(size * np.exp(random.normal(0, (0.05, 0.08, 0.08))))
     stretch[0] *= random.choice((-1, 1))
     shear = np.eye(3) + random.normal(0, 0.035, (3, 3)) * (1 - np.eye(3))
     turn = Rotation.from_euler("xyz", random.normal(0, (5, 3.5, 5)), degrees=True).as_matrix()
     directions = Rotation.random(_WAVES, random).apply((1, 0, 0)).T
     wavelengths = random.uniform(130, 450, _WAVES)
     amplitudes = random.normal(0, 0.013 * random.uniform(0.2, 1), (_WAVES, 3)) * wavelengths[:, None]
+    # Two waves run up the chest and move things up and down: the spaces between ribs differ most among people.
+    directions[:, :2] = random.normal(((0,), (0,), (1,)), ((0.25,), (0.2,), (0,)), (3, 2))
+    wavelengths[:2] = random.uniform(110, 200), random.uniform(200, 420)
+    amplitudes[:2] = np.outer(random.uniform(0, 0.04, 2) * wavelengths[:2], (0, 0, 1))
     parts = 2 * math.pi * directions / wavelengths, random.uniform(0, 2 * math.pi, _WAVES), amplitudes
     frequencies, phases, amplitudes_mm = (torch.tensor(part, dtype=torch.float32) for part in parts)
     matrix = torch.tensor(np.linalg.inv(turn @ shear @ stretch), dtype=torch.float32)

@@ -1,0 +1,180 @@
+"""SlenderSeg's public functions, one for each command.
+
+Input that cannot be used raises `InputError`, whose message names the cause and the remedy. Nothing is
+printed: long work calls `progress(step, share)`, and an exception raised there cancels it.
+
+Each function imports what it needs when called, so that measuring loads no torch and training from packs
+no SimpleITK.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from slenderseg.errors import InputError
+from slenderseg.progress import Progress, Stopwatch, silent
+from slenderseg.training.settings import TrainingSettings
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+    from slenderseg.cartilage.label_files import Segmentation
+    from slenderseg.cartilage.measures import Cartilage
+    from slenderseg.cartilage.result_files import Origin
+    from slenderseg.networks.diagnosis import Diagnosis
+    from slenderseg.training.evaluation import Evaluation
+
+__all__ = ["CartilageResult", "InputError", "TrainingSettings"]
+__all__ += ["cartilage", "demo", "doctor", "evaluate", "grow", "measure", "train"]
+
+AnyPath = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class CartilageResult:
+    folder: Path
+    cartilages: dict[str, Cartilage]
+    """All twenty, from L1 to R10."""
+    warnings: tuple[str, ...]
+
+
+def cartilage(
+    ct: AnyPath,
+    output: AnyPath,
+    *,
+    series: str | None = None,
+    device: str = "auto",
+    model: AnyPath | None = None,
+    progress: Progress = silent,
+) -> CartilageResult:
+    """Segment, number and measure the cartilages of one CT, and write the result into the folder `output`."""
+    stopwatch = Stopwatch(progress)
+    scan = _start(ct, series, Path(output), stopwatch)
+    stopwatch.start("Loading the model", 0.2)
+    from slenderseg.cartilage.result_files import Origin
+    from slenderseg.networks.cartilage_job import segment_on_best_device
+    from slenderseg.networks.model_file import load_model
+
+    loaded = load_model(Path(model) if model else None)
+    stopwatch.start("Segmenting", 0.35)
+    segmentation, used = segment_on_best_device(scan, loaded.network, device)
+    return _finish(scan, segmentation, Path(output), Origin("cartilage", loaded.sha256, used), stopwatch)
+
+
+def measure(
+    ct: AnyPath, segmentation: AnyPath, output: AnyPath, *, series: str | None = None, progress: Progress = silent
+) -> CartilageResult:
+    """Write the same result for a corrected or foreign segmentation: a `.seg.nrrd`, or a label map of 1 to 20."""
+    from slenderseg.cartilage.label_files import read_segmentation
+    from slenderseg.cartilage.result_files import Origin
+
+    stopwatch, source = Stopwatch(progress), Path(segmentation)
+    scan = _start(ct, series, Path(output), stopwatch, source)
+    return _finish(scan, read_segmentation(source, scan), Path(output), Origin("measure"), stopwatch, source)
+
+
+def grow(
+    ct: AnyPath, tracing: AnyPath, output: AnyPath, *, series: str | None = None, progress: Progress = silent
+) -> CartilageResult:
+    """Grow labels from the curves of a `.mrk.json`, named like `L7`, `L6-L7` or `ignore`, and write that result."""
+    from slenderseg.cartilage.growing import grow_labels
+    from slenderseg.cartilage.label_files import Segmentation
+    from slenderseg.cartilage.result_files import Origin
+    from slenderseg.cartilage.tracing import read_tracing
+    from slenderseg.cartilage.unfolding import chest_axis
+
+    stopwatch, strokes = Stopwatch(progress), read_tracing(Path(tracing))
+    if Path(tracing).resolve() == Path(output, "centerlines.mrk.json").resolve():
+        raise InputError(f"The result would replace {tracing}. Choose another output folder.")
+    scan = _start(ct, series, Path(output), stopwatch)
+    stopwatch.start("Growing", 0.2)
+    labels = grow_labels(scan, strokes, chest_axis(scan))
+    return _finish(scan, Segmentation(labels), Path(output), Origin("grow"), stopwatch)
+
+
+def demo(output: AnyPath, *, device: str = "auto", progress: Progress = silent) -> CartilageResult:
+    """Write a phantom chest as `phantom.nrrd` with its true labels, and run `cartilage` on it."""
+    from slenderseg.cartilage.phantom import make_phantom
+    from slenderseg.cartilage.result_files import check_folder
+    from slenderseg.io.volumes import write_volume
+    from slenderseg.networks.devices import choose_device
+
+    folder = Path(output)
+    check_folder(folder)
+    choose_device(device)
+    progress("Making the phantom", 0.0)
+    phantom = make_phantom()
+    folder.mkdir(parents=True, exist_ok=True)
+    write_volume(folder / "phantom.nrrd", phantom.ct)
+    write_volume(folder / "phantom-labels.nrrd", phantom.labels)
+    return cartilage(folder / "phantom.nrrd", folder, device=device, progress=progress)
+
+
+def train(
+    task: str,
+    data: AnyPath,
+    run: AnyPath,
+    settings: TrainingSettings | None = None,
+    *,
+    pack_only: bool = False,
+    progress: Progress = silent,
+) -> Path:
+    """Train in the folder `run`, or go on from its checkpoint. Returns the model, or with `pack_only` the packs."""
+    from slenderseg.training.runs import run_training
+
+    _check_task(task)
+    return run_training(Path(data), Path(run), settings or TrainingSettings(), pack_only, progress)
+
+
+def evaluate(
+    task: str, predictions: AnyPath, truth: AnyPath, *, convention: str = "present", progress: Progress = silent
+) -> Evaluation:
+    """DSC and NSD for each cartilage of two segmentations, or of two folders whose cases match by name."""
+    from slenderseg.training.evaluation import evaluate_folders
+
+    _check_task(task)
+    return evaluate_folders(Path(predictions), Path(truth), convention, progress)
+
+
+def doctor() -> Diagnosis:
+    """Versions, the device and the models, checked by running a real kernel and loading each model."""
+    from slenderseg.networks.diagnosis import diagnose
+
+    return diagnose()
+
+
+def _check_task(task: str) -> None:
+    if task != "cartilage":
+        raise InputError(f"{task!r} is not a task. Give cartilage.")
+
+
+def _start(
+    ct: AnyPath, series: str | None, folder: Path, stopwatch: Stopwatch, source: Path | None = None
+) -> sitk.Image:
+    stopwatch.start("Reading", 0.0)
+    from slenderseg.cartilage.result_files import check_folder
+    from slenderseg.io.volumes import read_ct
+
+    check_folder(folder, source)
+    return read_ct(Path(ct), series)
+
+
+def _finish(
+    ct: sitk.Image,
+    segmentation: Segmentation,
+    folder: Path,
+    origin: Origin,
+    stopwatch: Stopwatch,
+    source: Path | None = None,
+) -> CartilageResult:
+    from slenderseg.cartilage.findings import examine
+    from slenderseg.cartilage.result_files import write_result
+
+    stopwatch.start("Measuring", 0.75)
+    findings = examine(ct, segmentation)
+    stopwatch.start("Writing", 0.9)
+    write_result(folder, ct, segmentation, findings, origin, stopwatch, source)
+    return CartilageResult(folder, findings.cartilages, findings.warnings)

@@ -1,0 +1,90 @@
+"""Reasons to doubt a cartilage, from how the twenty lie together."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from slenderseg.cartilage.anatomy import number_of, opposite
+from slenderseg.cartilage.measures import Cartilage
+
+WRONG_SIDE = "it lies on the other side of the midline"
+OUT_OF_ORDER = "it is out of order with a neighbour"
+UNEVEN_LEVEL = "it is not level with the same number on the other side"
+WIDE_STEP = "it is far from a neighbour, so one may have been skipped"
+MISSING_ABOVE = "a cartilage above it was not found, so the count may be off"
+NO_COUNT = "neither cartilage 1 nor 2 is there to count from"
+UNEQUAL_LENGTH = "its length is unlike that on the other side"
+NO_CENTERLINE = "no centerline could be traced, so it has no length"
+NOT_FOUND = "it should be in the scan but was not found"
+UNSURE_NUMBER = "the model is unsure of its number"
+UNSURE_EXTENT = "the model is unsure of its extent"
+MODEL_DOUBTS = (UNSURE_NUMBER, UNSURE_EXTENT)
+
+Doubts = Iterator[tuple[str, str]]
+
+
+def anatomical_doubts(cartilages: dict[str, Cartilage], body_midline_x: float) -> dict[str, tuple[str, ...]]:
+    centres = {name: c.centre_mm for name, c in cartilages.items() if c.centre_mm is not None}
+    uncut = {name: centre for name, centre in centres.items() if cartilages[name].status != "truncated"}
+    doubts = [
+        *_sides(centres, midline_x(cartilages, body_midline_x)),
+        *_order(uncut),
+        *_levels(uncut),
+        *_count(cartilages),
+        *_lengths(cartilages),
+    ]
+    return {name: tuple(dict.fromkeys(reason for whose, reason in doubts if whose == name)) for name in cartilages}
+
+
+def midline_x(cartilages: dict[str, Cartilage], otherwise: float) -> float:
+    centres = {name: c.centre_mm for name, c in cartilages.items() if c.centre_mm is not None}
+    middles = [(centres[name][0] + centres[opposite(name)][0]) / 2 for name in centres if opposite(name) in centres]
+    return float(np.median(middles)) if middles else otherwise
+
+
+def _sides(centres: dict[str, np.ndarray], midline: float) -> Doubts:
+    for name, centre in centres.items():
+        if (centre[0] > midline) != (name[0] == "L"):
+            yield name, WRONG_SIDE
+
+
+def _order(centres: dict[str, np.ndarray]) -> Doubts:
+    for side in "LR":
+        pairs = list(pairwise(name for name in centres if name[0] == side))
+        drops = [(centres[a][2] - centres[b][2]) / (number_of(b) - number_of(a)) for a, b in pairs]
+        for (upper, lower), drop in zip(pairs, drops, strict=True):
+            if drop <= 0:
+                yield from ((upper, OUT_OF_ORDER), (lower, OUT_OF_ORDER))
+            elif number_of(lower) <= 6 and len(drops) >= 4 and drop > 1.65 * np.median(drops):
+                yield from ((upper, WIDE_STEP), (lower, WIDE_STEP))
+
+
+def _levels(centres: dict[str, np.ndarray]) -> Doubts:
+    for name, centre in centres.items():
+        if opposite(name) in centres:
+            gaps = {other: abs(at[2] - centre[2]) for other, at in centres.items() if other[0] != name[0]}
+            if gaps[opposite(name)] > 2 * min(gaps.values()) + 2:
+                yield from ((name, UNEVEN_LEVEL), (opposite(name), UNEVEN_LEVEL))
+
+
+def _count(cartilages: dict[str, Cartilage]) -> Doubts:
+    found = [name for name, cartilage in cartilages.items() if cartilage.volume_ml]
+    absent = [name for name, cartilage in cartilages.items() if cartilage.status == "absent"]
+    yield from ((name, NOT_FOUND) for name in absent)
+    for name in found:
+        if all(number_of(other) > 2 for other in found):
+            yield name, NO_COUNT
+        elif any(other[0] == name[0] and number_of(other) < number_of(name) for other in absent):
+            yield name, MISSING_ABOVE
+
+
+def _lengths(cartilages: dict[str, Cartilage]) -> Doubts:
+    lengths = {name: c.length_mm for name, c in cartilages.items() if c.status == "complete" and c.length_mm}
+    for name, cartilage in cartilages.items():
+        if cartilage.volume_ml and cartilage.length_mm is None:
+            yield name, NO_CENTERLINE
+        if name in lengths and opposite(name) in lengths:
+            shorter, longer = sorted((lengths[name], lengths[opposite(name)]))
+            if longer - shorter > max(12, 0.18 * longer):
+                yield name, UNEQUAL_LENGTH

@@ -1,0 +1,106 @@
+"""The status and size of each cartilage."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import SimpleITK as sitk
+
+from slenderseg.cartilage import curves
+from slenderseg.cartilage.anatomy import CALCIFIED_HU, NAMES, number_of
+from slenderseg.cartilage.centerlines import Centerline, centerline_of, points_in_voxels
+from slenderseg.cartilage.solid import Solid, solids_of
+from slenderseg.io.geometry import is_inside, touches_edge
+
+Status = Literal["outside_scan", "absent", "truncated", "fragmented", "complete"]
+
+# Where each left cartilage meets its rib in an adult, from the sternum at the level of the 5th.
+_JUNCTIONS_MM = np.array(
+    [
+        (51, 54, 110),
+        (47, 25, 81),
+        (57, 15, 48),
+        (69, 10, 14),
+        (82, 8, -19),
+        (96, 16, -56),
+        (112, 29, -93),
+        (119, 49, -123),
+        (126, 70, -141),
+        (127, 91, -161),
+    ]
+)
+_PLACE_ERROR_MM = 10.0
+
+
+@dataclass(frozen=True)
+class Cartilage:
+    """Measures are None where they do not apply."""
+
+    name: str
+    status: Status
+    length_mm: float | None = None
+    width_mm: float | None = None
+    thickness_mm: float | None = None
+    volume_ml: float | None = None
+    mean_hu: float | None = None
+    calcified_pct: float | None = None
+    centre_mm: np.ndarray | None = None
+    centerline_mm: np.ndarray | None = None
+    """From the rib to the sternum or tip, in LPS; of the longest piece if there are several."""
+    doubts: tuple[str, ...] = ()
+
+
+def measure_cartilages(ct: sitk.Image, labels: sitk.Image) -> dict[str, Cartilage]:
+    """All 20, from labels on the CT's grid."""
+    found = {name: _measured(name, solid, ct) for name, solid in solids_of(labels).items()}
+    return {name: found.get(name) or Cartilage(name, _why_missing(name, list(found.values()), ct)) for name in NAMES}
+
+
+def _measured(name: str, solid: Solid, ct: sitk.Image) -> Cartilage:
+    voxels, pieces = solid.voxels + solid.start, solid.pieces()
+    hu = sitk.GetArrayViewFromImage(ct)[tuple(voxels.T)]
+    cartilage = Cartilage(
+        name,
+        "truncated" if touches_edge(ct, voxels) else "fragmented" if len(pieces) > 1 else "complete",
+        volume_ml=len(hu) * float(np.prod(ct.GetSpacing())) / 1000,
+        mean_hu=float(hu.mean()),
+        calcified_pct=100 * float(np.mean(hu > CALCIFIED_HU)),
+        centre_mm=solid.points_mm.mean(axis=0),
+    )
+    sizeable = [piece for piece in pieces[:5] if len(piece.voxels) > 0.15 * len(pieces[0].voxels)]
+    lines = [(centerline_of(piece, name[0]), piece) for piece in sizeable]
+    if lines[0][0] is None:
+        return cartilage
+    line, piece = max(((line, piece) for line, piece in lines if line), key=lambda pair: pair[0].length_mm)
+    middle = _middle_sections(line)
+    return replace(
+        cartilage,
+        length_mm=line.length_mm,
+        width_mm=float(np.median(line.widths_mm[middle])),
+        thickness_mm=float(np.median(line.thicknesses_mm[middle])),
+        centerline_mm=points_in_voxels(piece, line.points_mm, step_mm=3.0),
+    )
+
+
+def _middle_sections(line: Centerline) -> np.ndarray:
+    middle = np.abs(curves.arc_lengths(line.points_mm) / line.length_mm - 0.5) <= 0.4
+    return middle & line.measured if (middle & line.measured).any() else middle
+
+
+def _why_missing(name: str, found: list[Cartilage], ct: sitk.Image) -> Status:
+    """Its place is reckoned from the nearest cartilage that was found, in a cage of this patient's size."""
+    whole = {c.name: c.centerline_mm[0] for c in found if c.status == "complete" and c.centerline_mm is not None}
+    anchors = whole or {c.name: c.centre_mm for c in found if c.centre_mm is not None}
+    if not anchors:
+        return "absent"
+    seen, usual = np.array(list(anchors.values())), np.array([_usual_junction(other) for other in anchors])
+    scale = float(np.clip(np.sqrt(seen.var(0).sum() / usual.var(0).sum()), 0.4, 1.3)) if len(anchors) > 1 else 1.0
+    nearest = min(anchors, key=lambda other: abs(number_of(other) - number_of(name)) + 0.5 * (other[0] != name[0]))
+    place = anchors[nearest] + scale * (_usual_junction(name) - _usual_junction(nearest))
+    return (
+        "absent" if is_inside(ct, place + np.outer((-1, 1), (0, 0, scale * _PLACE_ERROR_MM))).all() else "outside_scan"
+    )
+
+
+def _usual_junction(name: str) -> np.ndarray:
+    return _JUNCTIONS_MM[number_of(name) - 1] * (1 if name[0] == "L" else -1, 1, 1)

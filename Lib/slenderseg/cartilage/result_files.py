@@ -1,0 +1,142 @@
+"""The five files of a result."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from slenderseg.cartilage.anatomy import IGNORED, LABELS, colour_of
+from slenderseg.cartilage.findings import DOUBTS_TAG, REVIEW_TAG, STATUS_TAG, Findings
+from slenderseg.cartilage.label_files import Segmentation
+from slenderseg.cartilage.measures import Cartilage
+from slenderseg.cartilage.overview import draw_overview
+from slenderseg.errors import InputError
+from slenderseg.io.markups import Curve, write_curves
+from slenderseg.io.segmentations import Segment, write_segmentation
+from slenderseg.io.tables import write_table
+from slenderseg.progress import Stopwatch
+from slenderseg.version import VERSION
+
+FORMAT_VERSION = 1
+SEGMENTATION_NAME = "cartilage.seg.nrrd"
+_DECIMALS = {"length_mm": 1, "width_mm": 1, "thickness_mm": 1, "volume_ml": 3, "mean_hu": 1, "calcified_pct": 1}
+_SIDES = {"L": "SCT^7771000^Left", "R": "SCT^24028007^Right"}
+_TERMINOLOGY = (
+    "Segmentation category and type - DICOM master list~SCT^123037004^Anatomical Structure"
+    "~SCT^50016007^Costal cartilage~{side}~Anatomic codes - DICOM master list~^^~^^"
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What made a segmentation. Model and device are None when no network ran."""
+
+    command: str
+    model_sha256: str | None = None
+    device: str | None = None
+
+
+def check_folder(folder: Path, source: Path | None = None) -> None:
+    """Refuse early to write where we cannot, or over a segmentation that someone has corrected."""
+    if not next(place for place in (folder, *folder.absolute().parents) if place.exists()).is_dir():
+        raise InputError(f"{folder} cannot be a folder, because a file is in the way. Choose another output folder.")
+    earlier = folder / SEGMENTATION_NAME
+    if earlier.exists() and not _is_same(earlier, source):
+        record = folder / "result.json"
+        if not record.exists() or _sha256(earlier).encode() not in record.read_bytes():
+            raise InputError(f"{earlier} may hold corrections, which would be lost. Choose another folder, or move it.")
+
+
+def write_result(
+    folder: Path,
+    ct: sitk.Image,
+    segmentation: Segmentation,
+    findings: Findings,
+    origin: Origin,
+    stopwatch: Stopwatch,
+    source: Path | None = None,
+) -> None:
+    """Nothing is replaced until every file is written. A `source` that is the folder's segmentation stays as it is."""
+    cartilages = list(findings.cartilages.values())
+    picture = draw_overview(ct, segmentation.labels, findings)
+    writers: dict[str, Callable[[Path], object]] = {
+        SEGMENTATION_NAME: lambda path: write_segmentation(
+            path, segmentation.labels, _segments(cartilages, segmentation)
+        ),
+        "centerlines.mrk.json": lambda path: write_curves(path, _curves(cartilages)),
+        "measurements.csv": lambda path: _write_measurements(path, cartilages),
+        "overview.png": lambda path: picture.save(path, "PNG", compress_level=3),
+        "result.json": lambda path: _write_record(path, ct, findings, origin, stopwatch, partial[SEGMENTATION_NAME]),
+    }
+    partial = {name: folder / f".partial.{name}" for name in writers}
+    if _is_same(folder / SEGMENTATION_NAME, source):
+        del writers[SEGMENTATION_NAME]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        for name, write in writers.items():
+            write(partial[name])
+        for name in writers:
+            partial[name].replace(folder / name)
+    finally:
+        for path in partial.values():
+            path.unlink(missing_ok=True)
+
+
+def _segments(cartilages: list[Cartilage], segmentation: Segmentation) -> list[Segment]:
+    segments = []
+    for cartilage in cartilages:
+        name = cartilage.name
+        tags = {
+            "TerminologyEntry": _TERMINOLOGY.format(side=_SIDES[name[0]]),
+            REVIEW_TAG: segmentation.tags.get(name, {}).get(REVIEW_TAG, "notstarted"),
+            STATUS_TAG: cartilage.status,
+            DOUBTS_TAG: "; ".join(cartilage.doubts),
+        }
+        segments.append(Segment(name, f"costal cartilage {name}", LABELS[name], colour=colour_of(name), tags=tags))
+    if sitk.GetArrayViewFromImage(segmentation.labels).max() == IGNORED:
+        segments.append(Segment("ignore", "ignore", IGNORED))
+    return segments
+
+
+def _curves(cartilages: list[Cartilage]) -> list[Curve]:
+    return [Curve(c.name, c.centerline_mm, colour=colour_of(c.name)) for c in cartilages if c.centerline_mm is not None]
+
+
+def _measures(cartilage: Cartilage) -> dict[str, float | None]:
+    values = {column: getattr(cartilage, column) for column in _DECIMALS}
+    return {column: None if value is None else round(value, _DECIMALS[column]) for column, value in values.items()}
+
+
+def _write_measurements(path: Path, cartilages: list[Cartilage]) -> None:
+    rows = [(c.name, c.status, *_measures(c).values(), "; ".join(c.doubts)) for c in cartilages]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        write_table(file, ("cartilage", "status", *_DECIMALS, "doubts"), rows)
+
+
+def _write_record(
+    path: Path, ct: sitk.Image, findings: Findings, origin: Origin, stopwatch: Stopwatch, segmentation: Path
+) -> None:
+    record = {
+        "format_version": FORMAT_VERSION,
+        "software_version": VERSION,
+        **vars(origin),
+        "timings_s": stopwatch.seconds(),
+        "warnings": findings.warnings,
+        "scan": {"size": ct.GetSize(), "spacing_mm": ct.GetSpacing()},
+        "segmentation_sha256": _sha256(segmentation) if segmentation.exists() else None,
+        "cartilages": {
+            name: {"status": c.status, **_measures(c), "doubts": c.doubts} for name, c in findings.cartilages.items()
+        },
+    }
+    path.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+
+
+def _is_same(path: Path, other: Path | None) -> bool:
+    return other is not None and path.exists() and other.exists() and path.samefile(other)
+
+
+def _sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -1,0 +1,40 @@
+"""Remove a network's stray voxels, by where its landmarks say that each cartilage runs."""
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+from scipy.spatial import cKDTree
+
+from slenderseg.cartilage import curves
+from slenderseg.cartilage.anatomy import LABELS
+from slenderseg.cartilage.solid import Solid, solids_of
+from slenderseg.io.geometry import like
+
+_SMALLEST_ML = 0.03
+_SMALLEST_SHARE = 0.08
+_FARTHEST_MAIN_MM = 30.0
+_FARTHEST_OTHER_MM = 12.0
+
+
+def tidied(labels: sitk.Image, landmarks_mm: dict[str, np.ndarray]) -> sitk.Image:
+    """A stray piece joins the cartilage that it lies against, or goes. That also clears the liver and heart."""
+    values, voxel_ml = sitk.GetArrayFromImage(labels), float(np.prod(labels.GetSpacing())) / 1000
+    strays: list[Solid] = []
+    for name, solid in solids_of(labels).items():
+        course, main_ml = cKDTree(curves.every(landmarks_mm[name], 2.0)), 0.0
+        for piece in solid.pieces():
+            volume_ml, distance = len(piece.voxels) * voxel_ml, np.median(course.query(piece.points_mm[::5])[0])
+            is_near = distance < (_FARTHEST_OTHER_MM if main_ml else _FARTHEST_MAIN_MM)
+            if is_near and volume_ml > max(_SMALLEST_ML, _SMALLEST_SHARE * main_ml):
+                main_ml = main_ml or volume_ml
+            else:
+                strays.append(piece)
+                values[tuple((piece.voxels + piece.start).T)] = 0
+    for piece in strays:
+        rim = np.argwhere(ndimage.binary_dilation(piece.mask)) + piece.start
+        touching = np.bincount(values[tuple(np.clip(rim, 0, np.array(values.shape) - 1).T)], minlength=len(LABELS) + 1)[
+            1:
+        ]
+        if touching.any():
+            values[tuple((piece.voxels + piece.start).T)] = touching.argmax() + 1
+    return like(values, labels)

@@ -1,0 +1,50 @@
+"""What is installed, and whether it works."""
+
+import platform
+from dataclasses import dataclass
+from importlib import metadata
+
+from slenderseg.errors import InputError
+from slenderseg.version import VERSION
+
+_NEEDED = ("torch", "SimpleITK", "numpy", "scipy", "pillow", "safetensors", "pydicom")
+_FOR_TRAINING = ("lightning", "monai", "tensorboard")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    versions: dict[str, str | None]
+    """None for a package that is not installed."""
+    device: str | None
+    model_sha256: dict[str, str]
+    notes: tuple[str, ...]
+    faults: tuple[str, ...]
+    """Empty when a scan can be segmented here."""
+
+
+def diagnose() -> Diagnosis:
+    versions: dict[str, str | None] = {"slenderseg": VERSION, "python": platform.python_version()}
+    versions |= {name: _version(name) for name in (*_NEEDED, *_FOR_TRAINING)}
+    faults = [f"{name} is missing. Install it with pip." for name in _NEEDED if not versions[name]]
+    notes = [f"Training needs {name}, from the train extra." for name in _FOR_TRAINING if not versions[name]]
+    device, models = None, {}
+    try:
+        from slenderseg.networks.devices import choose_device, kernel_fault
+        from slenderseg.networks.model_file import load_model
+
+        choice = choose_device()
+        device = str(choice.device)
+        notes += filter(None, [choice.fallback_reason])
+        if fault := kernel_fault(choice.device):
+            faults.append(f"torch cannot run a convolution ({fault}). Install torch again.")
+        models["cartilage"] = load_model().sha256
+    except (ImportError, OSError, InputError) as error:
+        faults.append(f"The network cannot be loaded: {error}")
+    return Diagnosis(versions, device, models, tuple(notes), tuple(faults))
+
+
+def _version(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None

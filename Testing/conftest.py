@@ -1,0 +1,36 @@
+import pytest
+import SimpleITK as sitk
+
+from slenderseg import api
+from slenderseg.cartilage.phantom import make_phantom
+from slenderseg.cli.main import main
+
+
+@pytest.fixture(scope="session")
+def phantom():
+    return make_phantom()
+
+
+@pytest.fixture(scope="session")
+def phantom_files(phantom, tmp_path_factory):
+    """The paths of its CT and its true labels."""
+    folder = tmp_path_factory.mktemp("phantom")
+    for name, image in (("ct.nrrd", phantom.ct), ("labels.nrrd", phantom.labels)):
+        sitk.WriteImage(image, str(folder / name))
+    return folder / "ct.nrrd", folder / "labels.nrrd"
+
+
+@pytest.fixture(scope="session")
+def measured_phantom(phantom_files, tmp_path_factory):
+    return api.measure(*phantom_files, tmp_path_factory.mktemp("measured"))
+
+
+@pytest.fixture
+def command(capfd):
+    """Runs the command line and gives its exit code, output and errors, native ones included."""
+
+    def run(*arguments):
+        capfd.readouterr()
+        return main([str(argument) for argument in arguments]), *capfd.readouterr()
+
+    return run

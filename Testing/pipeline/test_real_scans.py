@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+
+from slenderseg import api
+from slenderseg.io.geometry import like, upright
+from slenderseg.io.volumes import read_ct
+from slenderseg.networks.cartilage_inference import segment_cartilages
+from slenderseg.networks.model_file import load_model
+from support.accuracy import accuracy_of
+from support.data import SPLITS, TEST_CASES, needs_scans, scan_of
+
+
+@pytest.fixture(scope="module")
+def accuracies():
+    network, scans = load_model().network, {case: read_ct(scan_of(case)) for case in TEST_CASES}
+    return [accuracy_of(case, ct, segment_cartilages(ct, network, torch.device("cpu"))) for case, ct in scans.items()]
+
+
+def test_the_shipped_model_saw_no_test_scan():
+    training = load_model().training
+    real = [case for case in training["cases"] + training["held_out"] if "phantom" not in case]
+    assert {SPLITS[case] for case in real} == {"train"}
+
+
+@needs_scans
+def test_cartilages_are_found_and_numbered(accuracies):
+    assert len(accuracies) == 5
+    assert sum(len(one.wrong) for one in accuracies) <= 0.1 * sum(len(one.traced) for one in accuracies)
+    assert not any(one.swapped for one in accuracies)
+    assert np.mean([one.dsc for one in accuracies]) >= 0.70
+
+
+@needs_scans
+def test_psm_halves_the_templates_distance(accuracies):
+    assert all(one.landmarks_mm <= one.template_mm / 2 for one in accuracies)
+
+
+@needs_scans
+def test_axis_order_changes_nothing_and_mirroring_is_noticed(tmp_path):
+    ct = read_ct(scan_of("dicom_lungdx_a0001"))
+    sitk.WriteImage(sitk.DICOMOrient(ct, "SRA"), str(tmp_path / "turned.nrrd"))
+    sitk.WriteImage(like(sitk.GetArrayFromImage(ct)[..., ::-1], ct), str(tmp_path / "mirrored.nrrd"))
+    scans = {
+        "plain": scan_of("dicom_lungdx_a0001"),
+        "turned": tmp_path / "turned.nrrd",
+        "mirrored": tmp_path / "mirrored.nrrd",
+    }
+    results = {name: api.cartilage(path, tmp_path / name) for name, path in scans.items()}
+    plain, turned = (
+        upright(sitk.ReadImage(str(tmp_path / name / "cartilage.seg.nrrd"))) for name in ("plain", "turned")
+    )
+    np.testing.assert_array_equal(sitk.GetArrayViewFromImage(plain), sitk.GetArrayViewFromImage(turned))
+    assert (tmp_path / "plain" / "measurements.csv").read_text() == (
+        tmp_path / "turned" / "measurements.csv"
+    ).read_text()
+    warned = [name for name, result in results.items() if any("heart and liver" in text for text in result.warnings)]
+    assert warned == ["mirrored"]

@@ -1,0 +1,53 @@
+import pytest
+import SimpleITK as sitk
+
+from slenderseg.cartilage import checks
+from slenderseg.cartilage.findings import DOUBTS_TAG, REVIEW_TAG, examine
+from slenderseg.cartilage.label_files import Segmentation
+from slenderseg.io.geometry import like
+
+SWAP_SIDES = {label: (label + 9) % 20 + 1 for label in range(1, 21)}
+
+
+def doubted(findings, reason):
+    return {name for name, cartilage in findings.cartilages.items() if reason in cartilage.doubts}
+
+
+@pytest.mark.parametrize(
+    ("change", "reason", "names"),
+    [
+        ({4: 14, 14: 4}, checks.WRONG_SIDE, {"L4", "R4"}),
+        ({5: 6, 6: 5}, checks.OUT_OF_ORDER, {"L5", "L6"}),
+        ({n: n + 1 for n in range(1, 10)} | {10: 0}, checks.UNEVEN_LEVEL, {"L3", "L5", "L7", "L8"}),
+        ({3: 0, 13: 0} | {n: n - 1 for n in [*range(4, 11), *range(14, 21)]}, checks.WIDE_STEP, {"L3", "R3"}),
+        ({8: 0}, checks.NOT_FOUND, {"L8"}),
+        ({8: 0}, checks.MISSING_ABOVE, {"L9", "L10"}),
+        ({1: 0, 2: 0, 11: 0, 12: 0}, checks.NO_COUNT, {"L3", "R7", "R10"}),
+    ],
+)
+def test_a_fault_is_flagged(phantom, change, reason, names):
+    findings = examine(phantom.ct, Segmentation(sitk.ChangeLabel(phantom.labels, change)))
+    assert names <= doubted(findings, reason)
+    assert any(warning.startswith("In doubt") for warning in findings.warnings)
+
+
+def test_a_shortened_cartilage_is_flagged_against_its_opposite(phantom):
+    values = sitk.GetArrayFromImage(phantom.labels)
+    values[100:][values[100:] == 7] = 0
+    assert doubted(examine(phantom.ct, Segmentation(like(values, phantom.ct))), checks.UNEQUAL_LENGTH) == {"L7", "R7"}
+
+
+def test_a_mirrored_file_is_warned_of(phantom):
+    ct, labels = (like(sitk.GetArrayFromImage(image)[..., ::-1], image) for image in (phantom.ct, phantom.labels))
+    findings = examine(ct, Segmentation(sitk.ChangeLabel(labels, SWAP_SIDES)))
+    assert len(findings.warnings) == 1
+    assert "heart and liver" in findings.warnings[0]
+
+
+def test_the_models_doubts_last_until_review(phantom):
+    doubts = {DOUBTS_TAG: f"{checks.UNSURE_NUMBER}; {checks.WRONG_SIDE}"}
+    findings = examine(
+        phantom.ct, Segmentation(phantom.labels, {"L6": doubts, "L7": doubts | {REVIEW_TAG: "completed"}})
+    )
+    assert findings.cartilages["L6"].doubts == (checks.UNSURE_NUMBER,)
+    assert findings.cartilages["L7"].doubts == ()
