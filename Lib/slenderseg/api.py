@@ -61,7 +61,8 @@ def cartilage(
     loaded = load_model(Path(model) if model else None)
     stopwatch.start("Segmenting", 0.35)
     segmentation, used = segment_on_best_device(scan, loaded.network, device)
-    return _finish(scan, segmentation, Path(output), Origin("cartilage", loaded.sha256, used), stopwatch)
+    origin = Origin("cartilage", Path(ct), series, loaded.sha256, used)
+    return _finish(scan, segmentation, Path(output), origin, stopwatch)
 
 
 def measure(
@@ -73,7 +74,9 @@ def measure(
 
     stopwatch, source = Stopwatch(progress), Path(segmentation)
     scan = _start(ct, series, Path(output), stopwatch, source)
-    return _finish(scan, read_segmentation(source, scan), Path(output), Origin("measure"), stopwatch, source)
+    return _finish(
+        scan, read_segmentation(source, scan), Path(output), Origin("measure", Path(ct), series), stopwatch, source
+    )
 
 
 def grow(
@@ -92,7 +95,7 @@ def grow(
     scan = _start(ct, series, Path(output), stopwatch)
     stopwatch.start("Growing", 0.2)
     labels = grow_labels(scan, strokes, chest_axis(scan))
-    return _finish(scan, Segmentation(labels), Path(output), Origin("grow"), stopwatch)
+    return _finish(scan, Segmentation(labels), Path(output), Origin("grow", Path(ct), series), stopwatch)
 
 
 def demo(output: AnyPath, *, device: str = "auto", progress: Progress = silent) -> CartilageResult:

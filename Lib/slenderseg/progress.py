@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 Progress = Callable[[str, float], None]
 """Called with what is being done and the share of it that is finished. Raise from it to cancel."""
+PROGRESS_PREFIX = "progress: "
+"""Starts each line by which a worker process reports the same."""
 
 
 def silent(_step: str, _share: float) -> None:

@@ -37,7 +37,7 @@ def main():
             f"| {case} | {len(one.traced) - len(one.wrong)} of {len(one.traced)} | {', '.join(one.wrong)} | "
             f"{len(one.swapped)} | {one.dsc:.2f} | {one.nsd:.2f} | {one.landmarks_mm:.1f} | {one.template_mm:.1f} |"
         )
-        found, true = examine(ct, segmented.segmentation()).cartilages, measure_cartilages(ct, one.truth)
+        found, true = examine(ct, segmented.segmentation).cartilages, measure_cartilages(ct, one.truth)
         for name in one.traced:
             flags[name in one.wrong].append(bool(found[name].doubts))
             if name in DONORS and true[name].status == "complete" and true[name].length_mm:

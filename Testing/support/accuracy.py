@@ -31,8 +31,8 @@ def accuracy_of(case, ct, segmented):
     strokes = read_tracing(TRACINGS / f"{case}.mrk.json")
     lines = {name: line[is_inside(ct, line)] for name, line in traced_lines(strokes).items()}
     truth = grow_labels(ct, strokes, chest_axis(ct))
-    scores = score_case(case, segmented.labels, truth)
-    solids = solids_of(segmented.labels)
+    scores = score_case(case, segmented.segmentation.labels, truth)
+    solids = solids_of(segmented.segmentation.labels)
 
     def covers(label, name):
         """At least 70% of the traced line lies within 2.5 mm of the centre of a voxel with that label."""

@@ -2,8 +2,9 @@ import pytest
 import SimpleITK as sitk
 
 from slenderseg.cartilage import checks
-from slenderseg.cartilage.findings import DOUBTS_TAG, REVIEW_TAG, examine
+from slenderseg.cartilage.findings import examine
 from slenderseg.cartilage.label_files import Segmentation
+from slenderseg.cartilage.review import DOUBTS_TAG, REVIEW_TAG
 from slenderseg.io.geometry import like
 
 SWAP_SIDES = {label: (label + 9) % 20 + 1 for label in range(1, 21)}

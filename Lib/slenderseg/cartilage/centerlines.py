@@ -34,7 +34,6 @@ class Centerline:
 
 def centerline_of(solid: Solid, side: str) -> Centerline | None:
     """None when no line stays inside the solid: a wrong length is worse than none."""
-    towards_rib = np.array([1.0 if side == "L" else -1.0, 1.0, 0.0])
     line = _axis_if_stubby(solid)
     if line is None:
         line = _rough_path(solid)
@@ -42,9 +41,9 @@ def centerline_of(solid: Solid, side: str) -> Centerline | None:
             line = _recentred(solid, curves.every(line, _STEP_MM))
     if curves.length(line) < _SHORTEST_MM:
         return None
-    line = curves.every(line if (line[0] - line[-1]) @ towards_rib >= 0 else line[::-1], 1.0)
+    line = curves.every(from_the_rib(line, side), 1.0)
     sections = sections_along(solid, line, rays=48, step_mm=0.75)
-    if sections.found[1:-1].mean() < 0.7 or _share_left_out(solid, line, sections) > 0.25:
+    if sections.found[1:-1].mean() < 0.7 or _misses_a_part(solid, line, sections):
         return None
     bridged = bridges_in(sections, _clear_of_ends(sections, line), 1.0)
     measured = sections.found & ~bridged if (sections.found & ~bridged).any() else sections.found
@@ -54,6 +53,11 @@ def centerline_of(solid: Solid, side: str) -> Centerline | None:
         for sizes in (sections.widths_mm, sections.thicknesses_mm)
     )
     return Centerline(line, widths, thicknesses, bridged, measured)
+
+
+def from_the_rib(line: np.ndarray, side: str) -> np.ndarray:
+    """The rib's end is the one farther out and farther back."""
+    return line if (line[0] - line[-1]) @ (1 if side == "L" else -1, 1, 0) >= 0 else line[::-1]
 
 
 def points_in_voxels(solid: Solid, line: np.ndarray, step_mm: float) -> np.ndarray:
@@ -140,7 +144,8 @@ def _to_end_faces(solid: Solid, line: np.ndarray) -> np.ndarray:
     return np.vstack([ends[0], line, ends[1]])
 
 
-def _share_left_out(solid: Solid, line: np.ndarray, sections: Sections) -> float:
-    """The share of voxels far from the line, as in a fork or a ring."""
-    distances = cKDTree(line).query(solid.points_mm[:: 1 + len(solid.points_mm) // 2000])[0]
-    return float(np.mean(distances > np.median(sections.widths_mm[sections.found]) + 3))
+def _misses_a_part(solid: Solid, line: np.ndarray, sections: Sections) -> bool:
+    """Whether much lies far beside the line, as in a fork, or anything far beyond its ends."""
+    distances, stations = cKDTree(line).query(solid.points_mm[:: 1 + len(solid.points_mm) // 2000])
+    far = distances > np.median(sections.widths_mm[sections.found]) + 3
+    return bool(far.mean() > 0.25 or (far & np.isin(stations, (0, len(line) - 1))).mean() > 0.02)

@@ -70,7 +70,7 @@ def _levels(centres: dict[str, np.ndarray]) -> Doubts:
 
 def _count(cartilages: dict[str, Cartilage]) -> Doubts:
     found = [name for name, cartilage in cartilages.items() if cartilage.volume_ml]
-    absent = [name for name, cartilage in cartilages.items() if cartilage.status == "absent"]
+    absent = [name for name, cartilage in cartilages.items() if cartilage.status == "absent" and not cartilage.reviewed]
     yield from ((name, NOT_FOUND) for name in absent)
     for name in found:
         if all(number_of(other) > 2 for other in found):

@@ -8,11 +8,9 @@ from slenderseg.cartilage.checks import MODEL_DOUBTS, WRONG_SIDE, anatomical_dou
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.measures import Cartilage, measure_cartilages
 from slenderseg.cartilage.organs import body_midline_x, organ_warning
+from slenderseg.cartilage.review import DOUBTS_TAG, STATUS_TAG, confidence_in, is_reviewed, restamped
 from slenderseg.io.geometry import upright
 
-DOUBTS_TAG = "SlenderSeg.Doubts"
-STATUS_TAG = "SlenderSeg.Status"
-REVIEW_TAG = "Segmentation.Status"
 _THICKEST_SLICE_MM = 2.0
 
 
@@ -20,16 +18,24 @@ _THICKEST_SLICE_MM = 2.0
 class Findings:
     cartilages: dict[str, Cartilage]
     warnings: tuple[str, ...]
+    tags: dict[str, dict[str, str]]
+    """What to store with each segment."""
 
 
 def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
     ct = upright(ct)
     cartilages = measure_cartilages(ct, upright(segmentation.labels))
-    for name, doubts in anatomical_doubts(cartilages, body_midline_x(ct)).items():
-        tags = segmentation.tags.get(name, {})
+    tags = {
+        name: restamped(segmentation.tags.get(name, {}), c.volume_ml, c.centre_mm) for name, c in cartilages.items()
+    }
+    for name, cartilage in cartilages.items():
+        cartilages[name] = replace(cartilage, confidence=confidence_in(tags[name]), reviewed=is_reviewed(tags[name]))
+    for name, anatomical in anatomical_doubts(cartilages, body_midline_x(ct)).items():
         # The model's doubts cannot be worked out from voxels, so they stay until a person has reviewed it.
-        inherited = [] if tags.get(REVIEW_TAG) == "completed" else tags.get(DOUBTS_TAG, "").split("; ")
-        cartilages[name] = replace(cartilages[name], doubts=(*(d for d in MODEL_DOUBTS if d in inherited), *doubts))
+        inherited = [] if cartilages[name].reviewed else tags[name].get(DOUBTS_TAG, "").split("; ")
+        doubts = (*(doubt for doubt in MODEL_DOUBTS if doubt in inherited), *anatomical)
+        cartilages[name] = replace(cartilages[name], doubts=doubts)
+        tags[name] |= {STATUS_TAG: cartilages[name].status, DOUBTS_TAG: "; ".join(doubts)}
 
     warnings = [*segmentation.warnings, organ_warning(ct, cartilages)]
     if swapped := [name for name, cartilage in cartilages.items() if WRONG_SIDE in cartilage.doubts]:
@@ -42,4 +48,4 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
         warnings.append(f"In pieces: {', '.join(broken)}. Each length is that of the longest piece.")
     if (slice_mm := max(ct.GetSpacing())) > _THICKEST_SLICE_MM + 0.01:
         warnings.append(f"The slices are {slice_mm:.3g} mm apart. Widths, thicknesses and tips are rough.")
-    return Findings(cartilages, tuple(filter(None, warnings)))
+    return Findings(cartilages, tuple(filter(None, warnings)), tags)

@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import CALCIFIED_HU, IGNORED, LABELS, number_of
+from slenderseg.cartilage.solid import solids_of
 from slenderseg.cartilage.tracing import Stroke, outward_from, traced_lines
 from slenderseg.errors import InputError
 from slenderseg.io.geometry import index_to_world, is_inside, like, resample_cubic, world_to_index
@@ -61,8 +62,17 @@ def grow_labels(ct: sitk.Image, strokes: list[Stroke], axis_xy_mm: np.ndarray) -
         return sitk.GetArrayFromImage(sitk.Resample(like(array, grid), ct, sitk.Transform(), interpolator))
 
     grown = on_ct(labels * in_tubes) * (on_ct(share, sitk.sitkLinear) > 0.5)
+    _drop_crumbs(grown, ct)
     grown[(on_ct(undecided.astype(np.uint8)) > 0) & (grown == 0)] = IGNORED
     return like(grown, ct)
+
+
+def _drop_crumbs(grown: np.ndarray, ct: sitk.Image) -> None:
+    """A few voxels won from a neighbour's far side would make a whole cartilage count as fragmented."""
+    for solid in solids_of(like(grown, ct)).values():
+        for piece in solid.pieces():
+            if len(piece.voxels) < 0.02 * len(solid.voxels):
+                grown[tuple((piece.voxels + piece.start).T)] = 0
 
 
 def _smoothed_hu(grid: sitk.Image) -> tuple[np.ndarray, np.ndarray]:

@@ -56,7 +56,7 @@ def _from_segments(image: sitk.Image, segments: list[Segment], path: Path) -> Se
     tags: dict[str, dict[str, str]] = {}
     warnings = []
     for segment in segments:
-        voxels, name = layers[:, segment.layer] == segment.value, _cartilage_of(segment)
+        voxels, name = layers[:, segment.layer] == segment.value, cartilage_of(segment)
         if segment.name.lower().startswith("ignore"):
             values[voxels & (values == 0)] = IGNORED
         elif name is None:
@@ -76,7 +76,7 @@ def _from_segments(image: sitk.Image, segments: list[Segment], path: Path) -> Se
     return Segmentation(like(labels, image), tags, tuple(warnings))
 
 
-def _cartilage_of(segment: Segment) -> str | None:
+def cartilage_of(segment: Segment) -> str | None:
     """The name comes first: renaming a segment in Slicer leaves its ID as it was."""
     match = _NAME.search(segment.name) or _NAME.fullmatch(segment.id)
     return f"{match[1].upper()}{match[2]}" if match else None

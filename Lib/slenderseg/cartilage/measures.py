@@ -1,5 +1,6 @@
 """The status and size of each cartilage."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -48,6 +49,17 @@ class Cartilage:
     centerline_mm: np.ndarray | None = None
     """From the rib to the sternum or tip, in LPS; of the longest piece if there are several."""
     doubts: tuple[str, ...] = ()
+    confidence: float | None = None
+    """From 0 to 1, for a cartilage as the model gave it. It ranks; it is not a probability."""
+    reviewed: bool = False
+
+    @property
+    def status_in_words(self) -> str:
+        if self.status == "absent":
+            return "absent" if self.reviewed else "not found"
+        return {"outside_scan": "outside scan", "truncated": "cut off", "fragmented": "in pieces"}.get(
+            self.status, "complete"
+        )
 
 
 def measure_cartilages(ct: sitk.Image, labels: sitk.Image) -> dict[str, Cartilage]:
@@ -87,14 +99,25 @@ def _middle_sections(line: Centerline) -> np.ndarray:
     return middle & line.measured if (middle & line.measured).any() else middle
 
 
+def cage_scale(cartilages: Iterable[Cartilage]) -> float:
+    """The size of this chest against an adult's."""
+    anchors = _anchors(list(cartilages))
+    if len(anchors) < 2:
+        return 1.0
+    seen, usual = np.array(list(anchors.values())), np.array([_usual_junction(name) for name in anchors])
+    return float(np.clip(np.sqrt(seen.var(0).sum() / usual.var(0).sum()), 0.4, 1.3))
+
+
+def _anchors(found: list[Cartilage]) -> dict[str, np.ndarray]:
+    whole = {c.name: c.centerline_mm[0] for c in found if c.status == "complete" and c.centerline_mm is not None}
+    return whole or {c.name: c.centre_mm for c in found if c.centre_mm is not None}
+
+
 def _why_missing(name: str, found: list[Cartilage], ct: sitk.Image) -> Status:
     """Its place is reckoned from the nearest cartilage that was found, in a cage of this patient's size."""
-    whole = {c.name: c.centerline_mm[0] for c in found if c.status == "complete" and c.centerline_mm is not None}
-    anchors = whole or {c.name: c.centre_mm for c in found if c.centre_mm is not None}
+    anchors, scale = _anchors(found), cage_scale(found)
     if not anchors:
         return "absent"
-    seen, usual = np.array(list(anchors.values())), np.array([_usual_junction(other) for other in anchors])
-    scale = float(np.clip(np.sqrt(seen.var(0).sum() / usual.var(0).sum()), 0.4, 1.3)) if len(anchors) > 1 else 1.0
     nearest = min(anchors, key=lambda other: abs(number_of(other) - number_of(name)) + 0.5 * (other[0] != name[0]))
     place = anchors[nearest] + scale * (_usual_junction(name) - _usual_junction(nearest))
     return (

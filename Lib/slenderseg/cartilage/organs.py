@@ -29,14 +29,14 @@ def organ_sides(ct: sitk.Image, cartilages: dict[str, Cartilage]) -> tuple[float
         left, right = ((hu > lowest_hu) & (hu < 600)).mean(axis=(1, 2, 3))
         return float(left - right)
 
-    return left_excess((0.3, 0.9), (0.35, 1.1), (-0.1, 0.45), -300), -left_excess(
-        (0.5, 1.3), (0.6, 1.6), (-1.3, -0.5), 25
-    )
+    heart = left_excess((0.4, 0.9), (0.35, 0.85), (-0.5, 0.2), lowest_hu=-300)
+    liver = -left_excess((0.7, 1.5), (0.2, 1.3), (-1.85, -0.85), lowest_hu=25)
+    return heart, liver
 
 
 def organ_warning(ct: sitk.Image, cartilages: dict[str, Cartilage]) -> str | None:
     sides = organ_sides(ct, cartilages)
-    if sides is None or sum(sides) > -0.15:
+    if sides is None or sum(sides) > -0.1:
         return None
     return (
         "The heart and liver seem to lie on unexpected sides. Unless the patient has situs inversus, "

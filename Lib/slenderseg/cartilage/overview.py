@@ -13,7 +13,6 @@ from slenderseg.cartilage.views import axial_view, rgb_of, unfolded_view, write_
 
 _AMBER = "#ffbe46"
 _PICTURES_WIDTH, _WIDTH, _WALL_HEIGHT, _HEIGHT = 1000, 1560, 700, 980
-_STATUS_WORDS = {"absent": "not found", "outside_scan": "outside scan"}
 
 
 def draw_overview(ct: sitk.Image, labels: sitk.Image, findings: Findings) -> Image.Image:
@@ -21,7 +20,7 @@ def draw_overview(ct: sitk.Image, labels: sitk.Image, findings: Findings) -> Ima
     page = Image.new("RGB", (_WIDTH, max(_HEIGHT, 450 + 19 * len(notes))))
     found = [cartilage for cartilage in findings.cartilages.values() if cartilage.centre_mm is not None]
     if found:
-        page.paste(unfolded_view(ct, labels, found, (_PICTURES_WIDTH, _WALL_HEIGHT)))
+        page.paste(unfolded_view(ct, labels, found, (_PICTURES_WIDTH, _WALL_HEIGHT)).picture)
         for place, number in enumerate((4, 7)):
             centre = np.asarray(min(found, key=lambda cartilage: abs(number_of(cartilage.name) - number)).centre_mm)
             view = axial_view(ct, labels, found, centre[2], (_PICTURES_WIDTH // 2 - 4, _HEIGHT - _WALL_HEIGHT - 8))
@@ -45,11 +44,13 @@ def draw_overview(ct: sitk.Image, labels: sitk.Image, findings: Findings) -> Ima
 
 
 def _summary(cartilage: Cartilage) -> str:
-    status, mark = _STATUS_WORDS.get(cartilage.status, cartilage.status), " ?" * bool(cartilage.doubts)
+    status, mark = cartilage.status_in_words, " ?" * bool(cartilage.doubts)
     if cartilage.length_mm is None:
         return ("no length" if cartilage.volume_ml else status) + mark
     length = f"{cartilage.length_mm:.0f} mm"
-    return {"complete": length, "truncated": f"over {length}, cut off"}.get(status, f"{length}, in pieces") + mark
+    return {"complete": length, "truncated": f"over {length}, {status}"}.get(
+        cartilage.status, f"{length}, {status}"
+    ) + mark
 
 
 def _notes(findings: Findings) -> list[str]:

@@ -29,6 +29,7 @@ _HALF_WIDTH = (124, 128, 132, 127, 120, 108, 88, 62, 25)
 _FRONT = (98, 100, 100, 98, 93, 87, 77, 56, 15)
 _BACK = (72, 76, 80, 80, 78, 72, 62, 46, 20)
 _VOXEL_MM = 1.5
+_EXTENT_MM = ((-210, 150), (-132, 114), (-165, 166))
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Phantom:
 def make_phantom(seed: int = 0) -> Phantom:
     """An adult-sized chest without calcification. The seed varies the cartilages, the fat and the noise."""
     random = np.random.default_rng(seed)
-    z, y, x = np.ix_(*(np.arange(*span, _VOXEL_MM, np.float32) for span in ((-210, 150), (-132, 114), (-165, 166))))
+    z, y, x = np.ix_(*(np.arange(low, high, _VOXEL_MM, dtype=np.float32) for low, high in _EXTENT_MM))
     radius, angle = np.hypot(x, y), np.arctan2(x, -y)
     outward = radius - _wall_radius(angle, z)
     hu = _soft_tissue(x, y, z, outward, fat_mm=random.uniform(4, 14))
@@ -72,14 +73,15 @@ def make_phantom(seed: int = 0) -> Phantom:
         course[0] += random.uniform(-1.5, 1.5, 2)
         lines[name] = _on_wall(curves.spline_through(course * (2 * side, 1), 1.0) / (2, 1))
         widths[name], thicknesses[name] = np.multiply((width, thickness), random.uniform(0.92, 1.04, 2)).tolist()
-        start, height, rise = *course[0], np.interp(number, (1, 6, 10), (28, 95, 80))
+        start, height = course[0].tolist()
+        rise = np.interp(number, (1, 6, 10), (28, 95, 80))
         rib = [(start, height), (start + 10, height + 0.1 * rise), (115, height + 0.7 * rise), (168, height + rise)]
         add_bone(_on_wall(curves.spline_through(np.multiply(rib, (side, 1)))), width, 0.85 * thickness)
         voxels, _ = tube(lines[name], widths[name], thicknesses[name])
         labels[voxels] = label
-    for side, sign in (("L", 1), ("R", -1)):
+    for letter, sign in (("L", 1), ("R", -1)):
         add_bone(_on_wall(np.linspace((sign * 22, 120), (sign * 85, 132), 40)), 14, 14)
-        _bridge(labels, tube(_on_wall(np.linspace((sign * 35, -59), (sign * 32, -83), 20)), 12, 6)[0], side)
+        _bridge(labels, tube(_on_wall(np.linspace((sign * 35, -59), (sign * 32, -83), 20)), 12, 6)[0], letter)
     hu[labels > 0] = random.uniform(90, 120)
 
     hu = ndimage.gaussian_filter(hu, 0.5) + 12 * random.standard_normal(hu.shape, np.float32)
@@ -106,7 +108,8 @@ def _on_wall(course: np.ndarray) -> np.ndarray:
 
 def _soft_tissue(x: np.ndarray, y: np.ndarray, z: np.ndarray, outward: np.ndarray, fat_mm: float) -> np.ndarray:
     def ellipsoid(centre: tuple[float, ...], radii: tuple[float, ...]) -> np.ndarray:
-        return sum(((axis - at) / size) ** 2 for axis, at, size in zip((x, y, z), centre, radii, strict=True)) < 1
+        across, deep, up = ((axis - at) / size for axis, at, size in zip((x, y, z), centre, radii, strict=True))
+        return across**2 + deep**2 + up**2 < 1
 
     shoulders = np.interp(z, (20, 110, 150), (0, 45, 60)) * np.minimum((x / 90) ** 2, 1) + np.interp(
         z, (90, 150), (0, 25)

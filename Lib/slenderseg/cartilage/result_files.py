@@ -2,17 +2,20 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk
 
 from slenderseg.cartilage.anatomy import IGNORED, LABELS, colour_of
-from slenderseg.cartilage.findings import DOUBTS_TAG, REVIEW_TAG, STATUS_TAG, Findings
+from slenderseg.cartilage.findings import Findings
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.measures import Cartilage
 from slenderseg.cartilage.overview import draw_overview
+from slenderseg.cartilage.review import TAGS
 from slenderseg.errors import InputError
 from slenderseg.io.markups import Curve, write_curves
 from slenderseg.io.segmentations import Segment, write_segmentation
@@ -21,6 +24,8 @@ from slenderseg.progress import Stopwatch
 from slenderseg.version import VERSION
 
 FORMAT_VERSION = 1
+REVIEW = "review"
+"""The origin of a result that was exported from the Slicer module."""
 SEGMENTATION_NAME = "cartilage.seg.nrrd"
 _DECIMALS = {"length_mm": 1, "width_mm": 1, "thickness_mm": 1, "volume_ml": 3, "mean_hu": 1, "calcified_pct": 1}
 _SIDES = {"L": "SCT^7771000^Left", "R": "SCT^24028007^Right"}
@@ -35,6 +40,8 @@ class Origin:
     """What made a segmentation. Model and device are None when no network ran."""
 
     command: str
+    ct: Path | None = None
+    series: str | None = None
     model_sha256: str | None = None
     device: str | None = None
 
@@ -64,7 +71,7 @@ def write_result(
     picture = draw_overview(ct, segmentation.labels, findings)
     writers: dict[str, Callable[[Path], object]] = {
         SEGMENTATION_NAME: lambda path: write_segmentation(
-            path, segmentation.labels, _segments(cartilages, segmentation)
+            path, segmentation.labels, _segments(findings, segmentation.labels)
         ),
         "centerlines.mrk.json": lambda path: write_curves(path, _curves(cartilages)),
         "measurements.csv": lambda path: _write_measurements(path, cartilages),
@@ -85,20 +92,34 @@ def write_result(
             path.unlink(missing_ok=True)
 
 
-def _segments(cartilages: list[Cartilage], segmentation: Segmentation) -> list[Segment]:
-    segments = []
-    for cartilage in cartilages:
-        name = cartilage.name
-        tags = {
-            "TerminologyEntry": _TERMINOLOGY.format(side=_SIDES[name[0]]),
-            REVIEW_TAG: segmentation.tags.get(name, {}).get(REVIEW_TAG, "notstarted"),
-            STATUS_TAG: cartilage.status,
-            DOUBTS_TAG: "; ".join(cartilage.doubts),
-        }
-        segments.append(Segment(name, f"costal cartilage {name}", LABELS[name], colour=colour_of(name), tags=tags))
-    if sitk.GetArrayViewFromImage(segmentation.labels).max() == IGNORED:
+def segment_of(name: str, tags: dict[str, str]) -> Segment:
+    terminology = {"TerminologyEntry": _TERMINOLOGY.format(side=_SIDES[name[0]])}
+    written = {key: tags[key] for key in TAGS if tags.get(key)}
+    return Segment(name, f"costal cartilage {name}", LABELS[name], colour=colour_of(name), tags=terminology | written)
+
+
+def hu_sum(ct: sitk.Image) -> int:
+    return int(sitk.GetArrayViewFromImage(ct).sum(dtype=np.int64))
+
+
+def _segments(findings: Findings, labels: sitk.Image) -> list[Segment]:
+    segments = [segment_of(name, tags) for name, tags in findings.tags.items()]
+    if sitk.GetArrayViewFromImage(labels).max() == IGNORED:
         segments.append(Segment("ignore", "ignore", IGNORED))
     return segments
+
+
+def _scan(ct: sitk.Image, origin: Origin, folder: Path) -> dict[str, object]:
+    path = origin.ct.resolve() if origin.ct else None
+    is_beside = path is not None and path.anchor == folder.resolve().anchor
+    return {
+        "path": path and str(path),
+        "relative_path": Path(os.path.relpath(str(path), folder.resolve())).as_posix() if is_beside else None,
+        "series": origin.series,
+        "size": ct.GetSize(),
+        "spacing_mm": ct.GetSpacing(),
+        "hu_sum": hu_sum(ct),
+    }
 
 
 def _curves(cartilages: list[Cartilage]) -> list[Curve]:
@@ -111,9 +132,12 @@ def _measures(cartilage: Cartilage) -> dict[str, float | None]:
 
 
 def _write_measurements(path: Path, cartilages: list[Cartilage]) -> None:
-    rows = [(c.name, c.status, *_measures(c).values(), "; ".join(c.doubts)) for c in cartilages]
+    rows = [
+        (c.name, c.status, *_measures(c).values(), c.confidence, "yes" if c.reviewed else "no", "; ".join(c.doubts))
+        for c in cartilages
+    ]
     with path.open("w", encoding="utf-8", newline="") as file:
-        write_table(file, ("cartilage", "status", *_DECIMALS, "doubts"), rows)
+        write_table(file, ("cartilage", "status", *_DECIMALS, "confidence", "reviewed", "doubts"), rows)
 
 
 def _write_record(
@@ -122,13 +146,23 @@ def _write_record(
     record = {
         "format_version": FORMAT_VERSION,
         "software_version": VERSION,
-        **vars(origin),
+        "command": origin.command,
+        "model_sha256": origin.model_sha256,
+        "device": origin.device,
         "timings_s": stopwatch.seconds(),
         "warnings": findings.warnings,
-        "scan": {"size": ct.GetSize(), "spacing_mm": ct.GetSpacing()},
-        "segmentation_sha256": _sha256(segmentation) if segmentation.exists() else None,
+        "scan": _scan(ct, origin, path.parent),
+        # Set only for a segmentation that a command could make again, and may therefore replace.
+        "segmentation_sha256": _sha256(segmentation) if segmentation.exists() and origin.command != REVIEW else None,
         "cartilages": {
-            name: {"status": c.status, **_measures(c), "doubts": c.doubts} for name, c in findings.cartilages.items()
+            name: {
+                "status": c.status,
+                **_measures(c),
+                "confidence": c.confidence,
+                "reviewed": c.reviewed,
+                "doubts": c.doubts,
+            }
+            for name, c in findings.cartilages.items()
         },
     }
     path.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")

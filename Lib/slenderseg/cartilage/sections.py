@@ -46,7 +46,7 @@ def sections_along(solid: Solid, line: np.ndarray, rays: int, step_mm: float) ->
         centres_mm=line + (centres[:, None] @ planes)[:, 0],
         widths_mm=extents[stations, longest],
         thicknesses_mm=extents[stations, (longest + rays // 4) % (rays // 2)],
-        touches_another=solid.meets_another(beyond).any(axis=1),
+        touches_another=solid.meets_another(beyond).max(axis=1),
     )
 
 

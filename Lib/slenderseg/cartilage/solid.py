@@ -40,7 +40,7 @@ class Solid:
 
     @cached_property
     def _field(self) -> np.ndarray:
-        filled = ndimage.binary_fill_holes(self.mask)
+        filled = _without_hollows(self.mask)
         once = ndimage.gaussian_filter(filled.astype(np.float32), 0.8, radius=2)
         # Adding back what a second pass removes flattens the voxel steps without shrinking thin shapes.
         smooth = 2 * once - ndimage.gaussian_filter(once, 0.8, radius=2)
@@ -89,6 +89,18 @@ class Solid:
     def _at(self, values: np.ndarray, points: np.ndarray, order: int) -> np.ndarray:
         indices = np.linalg.inv(self.axes_mm) @ (points.reshape(-1, 3) - self.origin_mm).T
         return ndimage.map_coordinates(values, indices, order=order).reshape(points.shape[:-1])
+
+
+def _without_hollows(mask: np.ndarray) -> np.ndarray:
+    """Fill what any slice encloses: a calcified shell is often labelled without its dark core, and open at the end."""
+    filled = mask.copy()
+    for axis in range(3):
+        in_slice = ndimage.generate_binary_structure(3, 1)
+        np.moveaxis(in_slice, axis, 0)[[0, 2]] = False
+        spaces, _ = ndimage.label(~mask, in_slice)
+        corners = tuple(slice(None) if other == axis else slice(1) for other in range(3))
+        filled |= spaces != spaces[corners]
+    return filled
 
 
 def solids_of(labels: sitk.Image) -> dict[str, Solid]:

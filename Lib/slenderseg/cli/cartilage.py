@@ -12,16 +12,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     console.add_output(parser)
     console.add_device(parser)
     parser.add_argument("--model", type=Path, metavar="FILE", help="a model.safetensors to use in place of the default")
+    parser.add_argument(
+        "--progress", action="store_true", help="print a line for each step, for another program to read"
+    )
 
 
 def run(options: Namespace) -> int:
     status, is_one = 0, len(options.ct) == 1
+    progress = console.print_progress if options.progress else console.show_progress
     for ct, folder in zip(
         options.ct, [options.output] if is_one else _subfolders(options.ct, options.output), strict=True
     ):
         try:
             choices = {"series": options.series, "device": options.device, "model": options.model}
-            console.report(api.cartilage(ct, folder, **choices, progress=console.show_progress))
+            console.report(api.cartilage(ct, folder, **choices, progress=progress))
         except api.InputError as error:
             console.complain(str(error) if str(ct) in str(error) or is_one else f"{ct}: {error}")
             status = console.BAD_INPUT

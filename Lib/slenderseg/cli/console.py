@@ -5,6 +5,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from slenderseg.api import CartilageResult
+from slenderseg.progress import PROGRESS_PREFIX
 
 BAD_INPUT = 2
 
@@ -20,6 +21,10 @@ def add_ct(parser: ArgumentParser, count: str | None = None) -> None:
 
 def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
+
+
+def print_progress(step: str, share: float) -> None:
+    print(f"{PROGRESS_PREFIX}{share:.2f} {step}", file=sys.stderr, flush=True)
 
 
 def show_progress(step: str, share: float) -> None:

@@ -30,6 +30,10 @@ def read_ct(path: Path, series: str | None = None) -> sitk.Image:
         image = read_volume(path)
     if image.GetNumberOfComponentsPerPixel() > 1:
         raise InputError(f"{path} has several values a voxel, so it is not a CT. Give the CT volume itself.")
+    return as_hounsfield(image)
+
+
+def as_hounsfield(image: sitk.Image) -> sitk.Image:
     values = sitk.GetArrayViewFromImage(image)
     if values.dtype == np.int16 and values.min() >= AIR_HU:
         return image

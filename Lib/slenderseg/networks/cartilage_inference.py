@@ -10,8 +10,8 @@ from torch.nn import functional as F
 
 from slenderseg.cartilage.anatomy import NAMES, PER_SIDE
 from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
-from slenderseg.cartilage.findings import DOUBTS_TAG
 from slenderseg.cartilage.label_files import Segmentation
+from slenderseg.cartilage.review import CONFIDENCE_TAG, DOUBTS_TAG
 from slenderseg.cartilage.tidying import tidied
 from slenderseg.errors import InputError
 from slenderseg.io.geometry import averaged, in_order_of, index_to_world, like, slices_covering, upright, world_bounds
@@ -28,15 +28,10 @@ _NO_CHEST = "No costal cartilage was found. Check that this is a CT of the chest
 
 @dataclass(frozen=True)
 class Segmented:
-    labels: sitk.Image
-    doubts: dict[str, tuple[str, ...]]
+    segmentation: Segmentation
     landmarks_mm: dict[str, np.ndarray]
     template_mm: dict[str, np.ndarray]
     """Where the landmarks were before PSM moved them."""
-
-    def segmentation(self, warnings: tuple[str, ...] = ()) -> Segmentation:
-        tags = {name: {DOUBTS_TAG: "; ".join(doubts)} for name, doubts in self.doubts.items()}
-        return Segmentation(self.labels, tags, warnings)
 
 
 @dataclass(frozen=True)
@@ -72,9 +67,9 @@ def segment_cartilages(ct: sitk.Image, network: TGDM, device: torch.device) -> S
     labels[block] = sitk.GetArrayFromImage(tidied(like(values, part), landmarks))
     if not labels[block].any():
         raise InputError(_NO_CHEST)
-    doubts = _doubts(labels[block][tuple(voxels.T)], numbers, sureness, each)
+    tags = _tags(labels[block][tuple(voxels.T)], numbers, sureness, each)
     template = _by_name(from_unit(network.segmenter.psm.template, looks[0].box_mm), network)
-    return Segmented(in_order_of(like(labels, scan), ct), doubts, landmarks, template)
+    return Segmented(Segmentation(in_order_of(like(labels, scan), ct), tags), landmarks, template)
 
 
 def _locate(coarse: Volume, network: TGDM) -> Tensor:
@@ -154,17 +149,17 @@ def _votes(looks: list[_Look], points_mm: Tensor) -> tuple[Tensor, Tensor, Tenso
     return joint * (chances.mean(0) > 0.5), sureness, each * (chances > 0.5)
 
 
-def _doubts(final: np.ndarray, joint: np.ndarray, sureness: np.ndarray, each: np.ndarray) -> dict[str, tuple[str, ...]]:
-    doubts = {}
+def _tags(final: np.ndarray, joint: np.ndarray, sureness: np.ndarray, each: np.ndarray) -> dict[str, dict[str, str]]:
+    """Confidence is the lesser of the number's mean chance and the worst pass's overlap with the result."""
+    tags = {}
     for label, name in enumerate(NAMES, start=1):
         kept, passes = final == label, each == label
         if kept.any():
-            agreement = 2 * (passes & kept).sum(axis=1) / (passes.sum(axis=1) + kept.sum())
-            unsure = (sureness * (joint == label))[kept].mean() < _SURE_NUMBER, agreement.min() < _SURE_EXTENT
-            doubts[name] = tuple(
-                doubt for doubt, holds in zip((UNSURE_NUMBER, UNSURE_EXTENT), unsure, strict=True) if holds
-            )
-    return doubts
+            number = (sureness[kept] * (joint[kept] == label)).mean()
+            extent = (2 * (passes & kept).sum(axis=1) / (passes.sum(axis=1) + kept.sum())).min()
+            doubts = [UNSURE_NUMBER] * int(number < _SURE_NUMBER) + [UNSURE_EXTENT] * int(extent < _SURE_EXTENT)
+            tags[name] = {DOUBTS_TAG: "; ".join(doubts), CONFIDENCE_TAG: f"{min(number, extent):.2f}"}
+    return tags
 
 
 def _by_name(landmarks: Tensor, network: TGDM) -> dict[str, np.ndarray]:

@@ -1,5 +1,7 @@
 """Segment on the best device that works, and say when that was not the GPU."""
 
+from dataclasses import replace
+
 import SimpleITK as sitk
 import torch
 
@@ -18,4 +20,4 @@ def segment_on_best_device(ct: sitk.Image, network: TGDM, wanted: str) -> tuple[
     except torch.cuda.OutOfMemoryError:
         device, reason = torch.device("cpu"), "The GPU ran out of memory, so the CPU did the work."
         segmented = segment_cartilages(ct, network, device)
-    return segmented.segmentation((reason,) if reason else ()), str(device)
+    return replace(segmented.segmentation, warnings=(reason,) if reason else ()), str(device)

@@ -2,13 +2,10 @@
 
 import platform
 from dataclasses import dataclass
-from importlib import metadata
 
 from slenderseg.errors import InputError
+from slenderseg.requirements import FOR_INFERENCE, FOR_TRAINING, installed_version
 from slenderseg.version import VERSION
-
-_NEEDED = ("torch", "SimpleITK", "numpy", "scipy", "pillow", "safetensors", "pydicom")
-_FOR_TRAINING = ("lightning", "monai", "tensorboard")
 
 
 @dataclass(frozen=True)
@@ -24,9 +21,9 @@ class Diagnosis:
 
 def diagnose() -> Diagnosis:
     versions: dict[str, str | None] = {"slenderseg": VERSION, "python": platform.python_version()}
-    versions |= {name: _version(name) for name in (*_NEEDED, *_FOR_TRAINING)}
-    faults = [f"{name} is missing. Install it with pip." for name in _NEEDED if not versions[name]]
-    notes = [f"Training needs {name}, from the train extra." for name in _FOR_TRAINING if not versions[name]]
+    versions |= {name: installed_version(name) for name in (*FOR_INFERENCE, *FOR_TRAINING)}
+    faults = [f"{name} is missing. Install it with pip." for name in FOR_INFERENCE if not versions[name]]
+    notes = [f"Training needs {name}, from the train extra." for name in FOR_TRAINING if not versions[name]]
     device, models = None, {}
     try:
         from slenderseg.networks.devices import choose_device, kernel_fault
@@ -41,10 +38,3 @@ def diagnose() -> Diagnosis:
     except (ImportError, OSError, InputError) as error:
         faults.append(f"The network cannot be loaded: {error}")
     return Diagnosis(versions, device, models, tuple(notes), tuple(faults))
-
-
-def _version(name: str) -> str | None:
-    try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:
-        return None

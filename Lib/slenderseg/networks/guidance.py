@@ -1,5 +1,7 @@
 """TGDM's topology guidance. Landmarks are (batch, 20, longest, 3), in order along each cartilage and padded."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -47,5 +49,7 @@ class GroupedDeformableMamba(nn.Module):
     def forward(self, features: Tensor, landmarks: Tensor, counts: Tensor) -> Tensor:
         tokens = self.norm(self.fc_in(features_at(features, landmarks)))
         is_real = torch.arange(landmarks.shape[2], device=counts.device) < counts[:, None]
-        updates = self.fc_out(run_both_ways(list(self.mambas), tokens, counts)) * is_real[..., None]
+        updates = (
+            self.fc_out(run_both_ways(cast("list[Mamba]", list(self.mambas)), tokens, counts)) * is_real[..., None]
+        )
         return add_at(features, landmarks.flatten(1, 2), updates.flatten(1, 2))

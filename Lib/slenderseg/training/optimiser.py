@@ -13,7 +13,8 @@ class MuonAdamW(torch.optim.AdamW):
     """torch's own Muon takes no convolutions. Updates are scaled so that one learning rate serves both."""
 
     def __init__(self, network: nn.Module, rate: float, precision: torch.dtype) -> None:
-        kernels, rest = [], []
+        kernels: list[Tensor] = []
+        rest: list[Tensor] = []
         for name, parameter in network.named_parameters():
             (kernels if parameter.ndim == 5 and "head" not in name else rest).append(parameter)
         groups: list[dict[str, Any]] = [{"params": kernels, "weight_decay": 0.05}, {"params": rest}]

@@ -41,8 +41,10 @@ def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing) 
             is_one = len(pieces[0].voxels) > 0.9 * len(solid.voxels)
             whole[LABELS[name] - 1] = is_one and not touches_edge(labels, solid.voxels + solid.start)
 
+    # The box takes in undecided regions too: they may be cartilages that nobody has reviewed yet.
+    marked = index_to_world(labels, np.argwhere(sitk.GetArrayViewFromImage(labels)))
     working = averaged(ct, preprocessing.voxel_mm)
-    crop = _cropped(working, points)
+    crop = _cropped(working, marked)
     hu = sitk.GetArrayFromImage(crop)
     is_cartilage = sitk.Cast((labels > 0) & (labels <= len(NAMES)), sitk.sitkFloat32)
     share = sitk.GetArrayFromImage(sitk.Resample(averaged(is_cartilage, preprocessing.voxel_mm), crop))
@@ -56,7 +58,7 @@ def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing) 
         box_mm=world_bounds(crop).astype(np.float32),
         coarse_hu=_rounded(sitk.GetArrayFromImage(averaged(working, preprocessing.locator_voxel_mm))),
         scan_box_mm=world_bounds(working).astype(np.float32),
-        cartilage_points_mm=points[:: 1 + len(points) // 3000].astype(np.float32),
+        cartilage_points_mm=marked[:: 1 + len(marked) // 3000].astype(np.float32),
         lines_mm=lines,
         whole=whole,
     )

@@ -7,6 +7,7 @@ from slenderseg.networks.devices import choose_device
 from slenderseg.networks.model_file import load_model
 from slenderseg.networks.presets import PRESETS
 from slenderseg.progress import Progress
+from slenderseg.requirements import FOR_TRAINING
 from slenderseg.training.packs import packs_in
 from slenderseg.training.settings import TrainingSettings
 
@@ -36,7 +37,7 @@ def run_training(data: Path, run: Path, settings: TrainingSettings, pack_only: b
     try:
         from slenderseg.training.trainer import train_on_packs
     except ModuleNotFoundError as error:
-        raise InputError(f'Training needs {error.name}. In the checkout, run: pip install ".[train]"') from error
+        raise InputError(f"Training needs {error.name}. Install with pip: {' '.join(FOR_TRAINING)}") from error
     return train_on_packs(dict(sorted(paths.items())), run, settings, progress)
 
 

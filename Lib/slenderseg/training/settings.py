@@ -7,7 +7,7 @@ from pathlib import Path
 @dataclass(frozen=True)
 class TrainingSettings:
     preset: str = "default"
-    steps: int = 10000
+    steps: int = 8000
     locator_steps: int | None = None
     """By default 2000, or none when fine-tuning."""
     batch_size: int = 1

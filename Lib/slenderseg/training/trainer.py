@@ -41,7 +41,7 @@ def train_on_packs(paths: dict[str, Path], run: Path, settings: TrainingSettings
     parent = load_model(settings.start_from) if settings.start_from else None
     network = parent.network if parent else _new_network(settings.preset, packs, names)
     rate = settings.learning_rate or (5e-4 if parent else 3e-3)
-    record = {
+    record: dict[str, Any] = {
         "cases": names,
         "labels": [zlib.crc32(pack.labels.tobytes()) for pack in packs],
         "held_out": list(settings.validate),

@@ -1,0 +1,1 @@
+"""The logic and the panels of CostalCartilageSeg."""

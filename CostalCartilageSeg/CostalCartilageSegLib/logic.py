@@ -1,0 +1,190 @@
+"""Segment, open and export, on a scene and a worker that are handed in. No Qt."""
+
+import json
+import shlex
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import SimpleITK as sitk
+import slicer
+
+from CostalCartilageSegLib.case import Case
+from slenderseg.cartilage.label_files import Segmentation, read_segmentation
+from slenderseg.cartilage.phantom import make_phantom
+from slenderseg.cartilage.result_files import REVIEW, SEGMENTATION_NAME, Origin, write_result
+from slenderseg.cartilage.result_folders import read_result
+from slenderseg.cartilage.training_sets import add_case
+from slenderseg.errors import InputError
+from slenderseg.io.volumes import as_hounsfield, case_name, read_ct
+from slenderseg.progress import Progress, Stopwatch, silent
+from slenderseg.requirements import FOR_TRAINING, installed_version
+from slenderseg.scene.installation import pinned_bundled_packages, start_installation
+from slenderseg.scene.volumes import Node, add_volume, image_in_world, image_of
+from slenderseg.scene.worker import PACKAGE, Job, JobError, Worker, remove_abandoned_folders
+
+_MODULE = "CostalCartilageSeg"
+_ORIGIN = "SlenderSeg.Origin"
+
+
+@dataclass(frozen=True)
+class _Input:
+    volume: Node
+    image: sitk.Image
+    is_on_own_grid: bool
+
+
+class CostalCartilageSegLogic:
+    """`segment` does a whole run. A panel calls `start`, then `is_running` from a timer, then `finish`."""
+
+    def __init__(self, scene: Node, worker: Worker | None = None) -> None:
+        self.scene, self.worker = scene, worker or Worker()
+        self.job: Job | None = None
+        self._input: _Input | None = None
+        remove_abandoned_folders()
+
+    def settings(self) -> Node:
+        """The panel's choices, which are saved with the scene."""
+        node = self.scene.GetSingletonNode(_MODULE, "vtkMRMLScriptedModuleNode")
+        if node is None:
+            node = slicer.vtkMRMLScriptedModuleNode()
+            node.SetSingletonTag(_MODULE)
+            node.SetName(_MODULE)
+            self.scene.AddNode(node)
+        return node
+
+    def load_phantom(self) -> Node:
+        return add_volume(self.scene, make_phantom().ct, "Phantom chest")
+
+    def segment(
+        self, volume: Node, device: str = "auto", model: Path | None = None, progress: Progress = silent
+    ) -> Case:
+        job = self.start(volume, device, model)
+        try:
+            while self.is_running():
+                progress(job.step, job.share)
+                time.sleep(0.1)
+            return self.finish()
+        finally:
+            self.cancel()
+
+    def start(self, volume: Node | None, device: str = "auto", model: Path | None = None) -> Job:
+        if volume is None:
+            raise InputError("No CT is chosen. Load a chest CT and choose it, or try a sample.")
+        image, is_on_own_grid = image_in_world(volume)
+        job = self._new_job()
+        try:
+            self._input = _Input(volume, as_hounsfield(image), is_on_own_grid)
+            ct = job.folder / "CT.nrrd"
+            sitk.WriteImage(self._input.image, str(ct))
+            command = ["-m", "slenderseg", "cartilage", str(ct), "-o", str(job.folder / "result"), "--progress"]
+            job.start([*command, "--device", device, *([f"--model={model}"] if model else [])])
+        except BaseException:
+            self.cancel()
+            raise
+        return job
+
+    def start_installing(self, packages: list[str]) -> Job:
+        job = self._new_job()
+        try:
+            start_installation(job, packages)
+        except BaseException:
+            self.cancel()
+            raise
+        return job
+
+    def is_running(self) -> bool:
+        """Raises `JobError` if the job failed or lost its volume, and then leaves nothing of it behind."""
+        try:
+            if self._input and self._input.volume.GetScene() is None:
+                raise JobError("The CT was removed from the scene, so the run was stopped.")
+            return self.job is not None and self.job.is_running()
+        except BaseException:
+            self.cancel()
+            raise
+
+    def finish(self) -> Case:
+        """Bring the finished run into the scene, as new nodes."""
+        try:
+            if self.job is None or self._input is None:
+                raise JobError("No run has finished.")
+            source, folder = self._input, self.job.folder / "result"
+            origin, labels = read_result(folder).origin, read_segmentation(folder / SEGMENTATION_NAME, source.image)
+        finally:
+            self.cancel()
+        volume = source.volume
+        if not source.is_on_own_grid or not _is_still(volume, source.image):
+            # Corrections and lengths need a straight grid that lies on the anatomy.
+            volume = add_volume(self.scene, source.image, f"{volume.GetName()} (as placed)")
+        storage = volume.GetStorageNode()
+        is_one_file = storage and storage.GetFileName() and not storage.GetNumberOfFileNames() > 1
+        return _create(volume, labels, replace(origin, ct=Path(storage.GetFileName()) if is_one_file else None))
+
+    def cancel(self) -> None:
+        """End the worker and all that it started, and remove the temporary CT."""
+        job, self.job, self._input = self.job, None, None
+        if job:
+            job.close()
+
+    def open_result(self, folder: Path, volume: Node | None = None) -> Case:
+        """Load a result that a command wrote, onto `volume` if that is its CT, or else with the CT that it names."""
+        stored = read_result(folder)
+        if volume is None or volume.GetParentTransformNode() or not stored.is_of(ct := as_hounsfield(image_of(volume))):
+            path, volume = stored.origin.ct, None
+            if path is None or not stored.is_of(ct := read_ct(path, stored.origin.series)):
+                raise InputError(
+                    f"The CT of {folder} has moved or changed. Load it, choose it as the CT, and open this again."
+                )
+        labels = read_segmentation(folder / SEGMENTATION_NAME, ct)
+        name = case_name(stored.origin.ct or folder)
+        return _create(
+            volume or add_volume(self.scene, ct, name if name.lower() != "ct" else folder.name), labels, stored.origin
+        )
+
+    def origin_of(self, case: Case) -> Origin:
+        """Where the case's CT came from, and the model and device that segmented it."""
+        stored = json.loads(case.segmentation.GetAttribute(_ORIGIN) or '{"command": "review"}')
+        return Origin(**stored | {"ct": Path(stored["ct"]) if stored.get("ct") else None})
+
+    def export(self, case: Case, folder: Path) -> None:
+        """Write the command line's five files, over any that are there."""
+        findings, origin = case.findings, replace(self.origin_of(case), command=REVIEW)
+        left_out = [
+            f"The segment {name!r} is not named like L7, and was left out." for name in case.nodes.unnamed_segments()
+        ]
+        findings = replace(findings, warnings=(*findings.warnings, *left_out))
+        write_result(folder, case.nodes.ct(), Segmentation(case.labels), findings, origin, Stopwatch(silent))
+
+    def add_to_training_set(self, case: Case, folder: Path) -> Path:
+        """Gives the case's own subfolder."""
+        findings = case.findings
+        return add_case(folder, case.nodes.ct(), case.labels, findings)
+
+    def training_command(self, folder: Path, model: Path | None = None) -> str:
+        """For a terminal: fine-tunes `model`, or the default, into a new folder beside the training set."""
+        runs = (folder.with_name(f"{folder.name}-run{number}") for number in range(1, sys.maxsize))
+        run = next(run for run in runs if not run.exists())
+        train = [str(PACKAGE), "train", "cartilage", str(folder), "-o", str(run), "--steps", "1000"]
+        commands = [[*self.worker.python, *train, "--start-from", str(model or "default")]]
+        if not all(installed_version(name) for name in FOR_TRAINING):
+            commands.insert(0, [*self.worker.python, "-m", "pip", "install", *FOR_TRAINING, *pinned_bundled_packages()])
+        return "\n".join(map(subprocess.list2cmdline if sys.platform == "win32" else shlex.join, commands))
+
+    def _new_job(self) -> Job:
+        if self.job:
+            raise InputError("A run is under way. Wait for it, or cancel it.")
+        self.job = Job(self.worker)
+        return self.job
+
+
+def _is_still(volume: Node, image: sitk.Image) -> bool:
+    """False if the volume was moved while the worker ran."""
+    return not volume.GetParentTransformNode() and image_of(volume).IsSameImageGeometryAs(image)
+
+
+def _create(volume: Node, labels: Segmentation, origin: Origin) -> Case:
+    case = Case.create(volume, labels)
+    case.segmentation.SetAttribute(_ORIGIN, json.dumps(vars(origin), default=str))
+    return case

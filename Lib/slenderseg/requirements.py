@@ -1,0 +1,16 @@
+"""The packages that SlenderSeg needs. `pyproject.toml` gives their lowest versions."""
+
+from importlib import metadata
+
+BUNDLED_WITH_SLICER = ("numpy", "pillow", "pydicom", "scipy", "SimpleITK")
+ADDED_TO_SLICER = ("torch", "safetensors")
+FOR_INFERENCE = (*BUNDLED_WITH_SLICER, *ADDED_TO_SLICER)
+FOR_TRAINING = ("lightning", "monai", "tensorboard")
+
+
+def installed_version(name: str) -> str | None:
+    """Without importing it."""
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
