@@ -76,7 +76,8 @@ class CostalCartilageSegTest(ScriptedLoadableModuleTest):
         lines = make_phantom().lines_mm
         for name, line in lines.items():
             self.assertAlmostEqual(case.findings.cartilages[name].length_mm, curves.length(line), delta=6, msg=name)
-            self.assertEqual(case.curve(name).GetNthControlPointPositionWorld(0)[0] < 0, name[0] == "L", name)
+            x_ras = case.nodes.curves()[name].GetNthControlPointPositionWorld(0)[0]
+            self.assertEqual(x_ras < 0, name[0] == "L", name)
         case.swap("L6", "L7")
         self.assertTrue(case.findings.cartilages["L6"].doubts)
         case.undo()

@@ -11,7 +11,7 @@ from slenderseg.cartilage.anatomy import NAMES
 from slenderseg.cartilage.annotation import Annotation, annotation_of
 from slenderseg.cartilage.findings import Findings, examine
 from slenderseg.cartilage.label_files import Segmentation
-from slenderseg.cartilage.measures import cage_scale
+from slenderseg.cartilage.measures import cage_scale, middle_of
 from slenderseg.cartilage.review import BRUSHED_TAG, is_reviewed
 from slenderseg.cartilage.unfolding import chest_axis
 from slenderseg.scene.volumes import Node
@@ -160,6 +160,10 @@ class Case:
         self._measured_ct = ct
         self.nodes.write(self._annotation, [])
         self._write_curves()
+        found = self.last_findings.found
+        self.nodes.write_numbers(
+            {cartilage.name + "?" * bool(cartilage.doubts): middle_of(cartilage) for cartilage in found}
+        )
 
     def _write_curves(self) -> None:
         lines = {name: c.centerline_mm for name, c in self.last_findings.cartilages.items()}

@@ -38,7 +38,7 @@ class ExportPanel:
         if folder := self.context.path_setting("training set"):
             case = self.context.current()
             added = self.logic.add_to_training_set(case, folder)
-            count = sum(c.reviewed and c.volume_ml is not None for c in case.findings.cartilages.values())
+            count = sum(cartilage.reviewed for cartilage in case.findings.found)
             self._report(f"Added as {added.name}, with {count} reviewed cartilages.")
 
     def _report(self, message: str) -> None:

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
-from slenderseg.cartilage.anatomy import LABELS, NAMES, colour_of
+from slenderseg.cartilage.anatomy import LABELS, NAMES, tint_of
 from slenderseg.cartilage.annotation import NO_VOXELS, Annotation, is_same_line
 from slenderseg.cartilage.label_files import cartilage_of
 from slenderseg.cartilage.result_files import segment_of
@@ -24,6 +24,7 @@ RESULT_ATTRIBUTE = "SlenderSeg.CartilageResult"
 _FORMAT_VERSION = "1"
 _CT_ROLE = "SlenderSegCt"
 _CURVE_ROLE = "SlenderSegCenterline"
+_NUMBERS_ROLE = "SlenderSegNumbers"
 _MEASURED_POINTS = "SlenderSeg.MeasuredPoints"
 _OUT_OF_DATE_GREY, _DRAWN_WHITE = (0.5, 0.5, 0.5), (1.0, 1.0, 1.0)
 _NO_POINTS = np.zeros((0, 3))
@@ -144,13 +145,23 @@ class ResultNodes:
             if not is_same_line(markups.points_of(curve), points):
                 markups.set_points(curve, points)
 
+    def write_numbers(self, centres_mm: dict[str, np.ndarray]) -> None:
+        """Each name floats in front of its cartilage, where the surface does not hide it."""
+        numbers = self.segmentation.GetNodeReference(_NUMBERS_ROLE)
+        if numbers is None:
+            numbers = markups.add_labels(self.segmentation.GetScene(), "Numbers")
+            self.segmentation.SetNodeReferenceID(_NUMBERS_ROLE, numbers.GetID())
+            views.group_beside(self.segmentation, numbers)
+        markups.set_labels(numbers, {name: centre + (0, -18, 0) for name, centre in centres_mm.items()})
+
     def colour_curves(self, out_of_date: list[str], drawn: list[str]) -> None:
         for name, curve in self.curves().items():
-            colour = _DRAWN_WHITE if name in drawn else _OUT_OF_DATE_GREY if name in out_of_date else colour_of(name)
+            colour = _DRAWN_WHITE if name in drawn else _OUT_OF_DATE_GREY if name in out_of_date else tint_of(name)
             curve.GetDisplayNode().SetSelectedColor(*colour)
 
     def show(self, visible: bool) -> None:
-        for node in (self.segmentation, *self.curves().values()):
+        numbers = self.segmentation.GetNodeReference(_NUMBERS_ROLE)
+        for node in filter(None, (self.segmentation, numbers, *self.curves().values())):
             node.SetDisplayVisibility(visible)
 
     def bring_forward(self, chosen: str) -> None:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import qt
 import slicer
 
@@ -18,6 +17,7 @@ from CostalCartilageSegLib.picture_panel import PicturePanel
 from CostalCartilageSegLib.review_panel import ReviewPanel
 from CostalCartilageSegLib.run_panel import RunPanel
 from slenderseg.cartilage.anatomy import NAMES
+from slenderseg.cartilage.measures import middle_of, points_along
 from slenderseg.errors import InputError
 from slenderseg.scene import views
 from slenderseg.scene.volumes import Node
@@ -75,10 +75,8 @@ class Panel:
         self.context.chosen = name
         self.editor.show_chosen()
         cartilage = case.last_findings.cartilages[name]
-        if cartilage.centerline_mm is not None:
-            views.look_at(self.scene, cartilage.centerline_mm[len(cartilage.centerline_mm) // 2])
-        elif cartilage.centre_mm is not None:
-            views.look_at(self.scene, cartilage.centre_mm)
+        if cartilage.volume_ml:
+            views.look_at(self.scene, middle_of(cartilage))
 
     def refresh(self) -> None:
         if self._is_refreshing or self.scene.IsBatchProcessing():
@@ -126,8 +124,8 @@ class Panel:
                 self.context.logic.settings().SetNodeReferenceID("result", case.segmentation.GetID())
                 self.ui.volumeSelector.setCurrentNode(case.nodes.volume)
                 views.show_volume(case.nodes.volume)
-                if centres := [c.centre_mm for c in case.last_findings.cartilages.values() if c.centre_mm is not None]:
-                    views.look_at(self.scene, np.mean(centres, axis=0))
+                if found := case.last_findings.found:
+                    views.look_at(self.scene, points_along(found).mean(axis=0))
         self._shown = case
         if case:
             case.nodes.bring_forward(self.context.chosen)

@@ -12,10 +12,11 @@ from CostalCartilageSegLib.context import Context
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.annotation import Annotation
 from slenderseg.cartilage.findings import Findings
+from slenderseg.cartilage.measures import points_along
 from slenderseg.cartilage.tracing import line_from_picks
-from slenderseg.cartilage.views import WallPicture, points_along, straightened_view, unfolded_view, write_text
+from slenderseg.cartilage.views import WallPicture, straightened_view, unfolded_view, write_text
 
-_WALL_SIZE, _STRAIGHT_SIZE = (480, 340), (480, 150)
+_WALL_SIZE, _STRAIGHT_SIZE = (480, 380), (480, 170)
 _NEAR_PIXELS = 25
 
 
@@ -52,7 +53,7 @@ class PicturePanel:
     def show(self, annotation: Annotation, out_of_date: list[str]) -> None:
         case, name = self.context.current(), self.context.chosen
         findings, ct = case.last_findings, case.nodes.ct()
-        found = [cartilage for cartilage in findings.cartilages.values() if cartilage.centre_mm is not None]
+        found = findings.found
         if not found:
             self.clear()
             return
@@ -83,7 +84,7 @@ class PicturePanel:
         if view is None:
             return
         if self._picks is None:
-            found = [c for c in case.last_findings.cartilages.values() if c.centre_mm is not None]
+            found = case.last_findings.found
             gaps = {c.name: np.hypot(*(view.pixels_of(points_along([c])) - (column, row)).T).min() for c in found}
             if min(gaps.values()) < _NEAR_PIXELS:
                 self._choose(min(gaps, key=gaps.__getitem__))

@@ -9,7 +9,7 @@ from slenderseg.cartilage.measures import Cartilage
 from slenderseg.cartilage.review import is_reviewed
 from slenderseg.cartilage.views import rgb_of
 
-_COLUMNS = ("", "Status", "Length\nmm", "Width\nmm", "Thick\nmm", "Calcified\n%", "Model\nsure", "Review")
+_COLUMNS = ("", "Status", "Length\nmm", "Width\nmm", "Thickness\nmm", "Calcified\n%", "Model's\nconfidence", "Review")
 _AMBER, _BLACK = (255, 205, 110), (0, 0, 0)
 
 

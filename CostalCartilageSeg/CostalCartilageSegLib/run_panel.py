@@ -124,7 +124,7 @@ class RunPanel:
             return
         case = self.logic.finish()
         self.context.show_case(case)
-        found = sum(cartilage.volume_ml is not None for cartilage in case.findings.cartilages.values())
+        found = len(case.findings.found)
         device = "CPU" if self.logic.origin_of(case).device == "cpu" else "GPU"
         notes = [line.partition("Warning: ")[2] for line in job.log if "Warning: The GPU" in line]
         self.context.say(" ".join([f"Found {found} of 20 cartilages on the {device}.", *notes]))

@@ -58,7 +58,7 @@ def test_load_run_correct_export_reopen_fine_tune_and_run_again(user, phantom, t
     user.wait()
     assert {name: user.row(name) for name in NAMES} == rows
     np.testing.assert_array_equal(labels_in_scene(user.case), corrected)
-    assert (user.case.has_brush_work("L7"), user.case.has_brush_work("L6")) == (True, False)
+    assert (user.case.has_brush_work("L7"), user.case.has_brush_work("R7")) == (True, False)
     assert list(user.case.annotation.lines_mm) == ["L6"]
 
     user.click("trainingButton")

@@ -21,3 +21,9 @@ def colour_of(name: str) -> tuple[float, float, float]:
     """The same for both sides, and far from the neighbours'."""
     red, green, blue = (part / 255 for part in bytes.fromhex(_COLOURS[number_of(name) - 1]))
     return red, green, blue
+
+
+def tint_of(name: str) -> tuple[float, float, float]:
+    """Lighter, for lines and text that must show on the cartilage's own colour."""
+    red, green, blue = ((1 + part) / 2 for part in colour_of(name))
+    return red, green, blue

@@ -21,6 +21,10 @@ class Findings:
     tags: dict[str, dict[str, str]]
     """What to store with each segment."""
 
+    @property
+    def found(self) -> list[Cartilage]:
+        return [cartilage for cartilage in self.cartilages.values() if cartilage.volume_ml]
+
 
 def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
     ct = upright(ct)

@@ -99,6 +99,16 @@ def _middle_sections(line: Centerline) -> np.ndarray:
     return middle & line.measured if (middle & line.measured).any() else middle
 
 
+def points_along(found: Iterable[Cartilage]) -> np.ndarray:
+    """Their centerlines, or the centre of one that has none."""
+    return np.vstack([np.asarray(c.centre_mm) if c.centerline_mm is None else c.centerline_mm for c in found])
+
+
+def middle_of(found: Cartilage) -> np.ndarray:
+    points = points_along([found])
+    return points[len(points) // 2]
+
+
 def cage_scale(cartilages: Iterable[Cartilage]) -> float:
     """The size of this chest against an adult's."""
     anchors = _anchors(list(cartilages))

@@ -18,7 +18,7 @@ _PICTURES_WIDTH, _WIDTH, _WALL_HEIGHT, _HEIGHT = 1000, 1560, 700, 980
 def draw_overview(ct: sitk.Image, labels: sitk.Image, findings: Findings) -> Image.Image:
     notes = _notes(findings)
     page = Image.new("RGB", (_WIDTH, max(_HEIGHT, 450 + 19 * len(notes))))
-    found = [cartilage for cartilage in findings.cartilages.values() if cartilage.centre_mm is not None]
+    found = findings.found
     if found:
         page.paste(unfolded_view(ct, labels, found, (_PICTURES_WIDTH, _WALL_HEIGHT)).picture)
         for place, number in enumerate((4, 7)):

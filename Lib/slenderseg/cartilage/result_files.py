@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from slenderseg.cartilage.anatomy import IGNORED, LABELS, colour_of
+from slenderseg.cartilage.anatomy import IGNORED, LABELS, colour_of, tint_of
 from slenderseg.cartilage.findings import Findings
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.measures import Cartilage
@@ -123,7 +123,7 @@ def _scan(ct: sitk.Image, origin: Origin, folder: Path) -> dict[str, object]:
 
 
 def _curves(cartilages: list[Cartilage]) -> list[Curve]:
-    return [Curve(c.name, c.centerline_mm, colour=colour_of(c.name)) for c in cartilages if c.centerline_mm is not None]
+    return [Curve(c.name, c.centerline_mm, colour=tint_of(c.name)) for c in cartilages if c.centerline_mm is not None]
 
 
 def _measures(cartilage: Cartilage) -> dict[str, float | None]:

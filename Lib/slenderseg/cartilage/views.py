@@ -8,12 +8,13 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from slenderseg.cartilage import curves
-from slenderseg.cartilage.anatomy import IGNORED, NAMES, colour_of
-from slenderseg.cartilage.measures import Cartilage
+from slenderseg.cartilage.anatomy import IGNORED, NAMES, colour_of, tint_of
+from slenderseg.cartilage.measures import Cartilage, points_along
 from slenderseg.cartilage.tracing import outward_from
 from slenderseg.cartilage.unfolding import NOMINAL_RADIUS_MM, ChestWall, wall_through
 from slenderseg.io.geometry import sample
 
+_TITLE_PIXELS = 20
 _WINDOW_HU = (-120, 320)
 _PALETTE = np.zeros((256, 3))
 _PALETTE[1 : len(NAMES) + 1] = [np.multiply(colour_of(name), 255) for name in NAMES]
@@ -29,11 +30,11 @@ def write_text(
     anchor: str = "la",
 ) -> None:
     font = ImageFont.load_default(size)
-    ImageDraw.Draw(picture).text(at, text, colour, font, anchor, stroke_width=1 + size // 14, stroke_fill="black")
+    ImageDraw.Draw(picture).text(at, text, colour, font, anchor, stroke_width=1 + size // 18, stroke_fill="black")
 
 
-def rgb_of(name: str) -> tuple[int, ...]:
-    return tuple(round(255 * part) for part in colour_of(name))
+def rgb_of(name: str, light: bool = False) -> tuple[int, ...]:
+    return tuple(round(255 * part) for part in (tint_of if light else colour_of)(name))
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def unfolded_view(ct: sitk.Image, labels: sitk.Image, found: list[Cartilage], si
         ImageDraw.Draw(picture).line(pixels.ravel().tolist(), rgb_of(cartilage.name))
         at = pixels[0, 0] + (10 if is_left else -10), pixels[0, 1] - 4
         text = cartilage.name + "?" * bool(cartilage.doubts)
-        write_text(picture, at, text, 9 + size[0] // 100, rgb_of(cartilage.name), "lm" if is_left else "rm")
+        write_text(picture, at, text, 9 + size[0] // 90, rgb_of(cartilage.name, light=True), "lm" if is_left else "rm")
     return view
 
 
@@ -87,18 +88,21 @@ def straightened_view(
     ]
     pixel_mm = curves.length(line) / size[0]
     _, through, across = curves.frames(line, outward_from(axis_xy_mm, line))
-    offsets = (np.arange(size[1] // 2) - size[1] // 4)[:, None, None] * pixel_mm
-    points = np.concatenate([line - offsets * across * np.sign(across[:, 2].sum()), line - offsets * through])
+    seam = (size[1] + _TITLE_PIXELS) // 2
+    offsets = (np.arange(size[1]) - (seam + _TITLE_PIXELS) / 2)[:, None, None] * pixel_mm
+    points = np.concatenate(
+        [line - offsets[:seam] * across * np.sign(across[:, 2].sum()), line - offsets[_TITLE_PIXELS:seam] * through]
+    )
     picture = _outlined(sample(ct, points), sample(labels, points, 0, order=0), 1)
     draw = ImageDraw.Draw(picture)
-    draw.line((0, size[1] // 2, size[0], size[1] // 2), "black", 3)
+    draw.line((0, seam, size[0], seam), "black", 3)
     draw.line((size[0] / 2 - 5 / pixel_mm, size[1] - 5, size[0] / 2 + 5 / pixel_mm, size[1] - 5), "white", 2)
     write_text(picture, (size[0] / 2 + 5 / pixel_mm + 5, size[1] - 2), "10 mm", 11, "white", "ld")
     for (x, anchor), end in zip(
         ((6, "ld"), (size[0] - 6, "rd")), ("rib", "sternum or tip")[:: -1 if is_left else 1], strict=True
     ):
         write_text(picture, (x, size[1] - 2), end, 12, "white", anchor)
-    return _titled(picture, f"{name}, straightened")
+    return _titled(picture, f"{name}, straightened: face on, and edge on")
 
 
 def axial_view(
@@ -110,13 +114,9 @@ def axial_view(
     return _titled(_outlined(sample(ct, plane), sample(labels, plane, 0, order=0), 2), f"Axial, S {z:.0f} mm")
 
 
-def points_along(found: list[Cartilage]) -> np.ndarray:
-    return np.vstack([np.asarray(c.centre_mm) if c.centerline_mm is None else c.centerline_mm for c in found])
-
-
 def _frame(across: np.ndarray, down: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """Millimetres at each column and row of a picture that shows all these places."""
-    pixel_mm = max((np.ptp(across) + 70) / size[0], (np.ptp(down) + 50) / size[1])
+    """Millimetres at each column and row of a picture that shows all these places, clear of its title."""
+    pixel_mm = max((np.ptp(across) + 70) / size[0], (np.ptp(down) + 30) / (size[1] - 2 * _TITLE_PIXELS))
     columns, rows = (
         (places.min() + places.max()) / 2 + (np.arange(count) - count / 2) * pixel_mm
         for places, count in zip((across, down), size, strict=True)
@@ -134,7 +134,8 @@ def _outlined(hu: np.ndarray, labels: np.ndarray, zoom: int) -> Image.Image:
 
 
 def _titled(picture: Image.Image, title: str) -> Image.Image:
-    write_text(picture, (picture.width / 2, 6), title, 15, "white", "ma")
-    write_text(picture, (10, 6), "R", 16 + picture.width // 70, "white")
-    write_text(picture, (picture.width - 10, 6), "L", 16 + picture.width // 70, "white", "ra")
+    ImageDraw.Draw(picture).rectangle((0, 0, picture.width, _TITLE_PIXELS), "black")
+    write_text(picture, (picture.width / 2, _TITLE_PIXELS / 2), title, 14, "white", "mm")
+    write_text(picture, (8, 0), "R", 12 + picture.width // 60, "white")
+    write_text(picture, (picture.width - 8, 0), "L", 12 + picture.width // 60, "white", "ra")
     return picture

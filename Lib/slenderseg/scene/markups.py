@@ -1,6 +1,7 @@
-"""Curve nodes. Points are LPS."""
+"""Curve and label nodes. Points are LPS."""
 
 import numpy as np
+import slicer
 import vtk
 from vtk.util import numpy_support
 
@@ -16,6 +17,25 @@ def add_curve(scene: Node, name: str) -> Node:
     display.SetUseGlyphScale(False)
     display.SetGlyphSize(2.0)
     return curve
+
+
+def add_labels(scene: Node, name: str) -> Node:
+    """Text that floats in the 3D views."""
+    labels = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", name)
+    labels.CreateDefaultDisplayNodes()
+    labels.SetLocked(True)
+    display = labels.GetDisplayNode()
+    display.SetVisibility2D(False)
+    display.SetGlyphType(display.Vertex2D)
+    display.SetSelectedColor(1, 1, 1)
+    return labels
+
+
+def set_labels(labels: Node, places_mm: dict[str, np.ndarray]) -> None:
+    with slicer.util.NodeModify(labels):
+        labels.RemoveAllControlPoints()
+        for text, place in places_mm.items():
+            labels.AddControlPointWorld((place * LPS_RAS).tolist(), text)
 
 
 def points_of(curve: Node) -> np.ndarray:

@@ -1,0 +1,46 @@
+"""The tutorial's pictures. From Testing: python -m host.screenshots CT ../Resources/Screenshots"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import slicer
+from PIL import Image
+from PySide6.QtTest import QTest
+
+from host import application, rendering
+from host.pythonqt import unwrap
+from host.user import User
+from slenderseg.cartilage.views import write_text
+from slenderseg.io.volumes import case_name, read_ct
+from slenderseg.scene.volumes import add_volume
+
+
+def main(ct, folder, cache):
+    sys.path.insert(0, str(Path(__file__).parents[2] / "CostalCartilageSeg"))
+    user = User(application.start(cache))
+    add_volume(slicer.mrmlScene, read_ct(ct), case_name(ct))
+    user.click("segmentButton")
+    user.wait_for_job()
+    user.choose("R6")
+    user.click("reviewedButton")
+    user.window.resize(530, 1650)
+    user.choose("R7")
+    QTest.qWait(300)
+    for name in ("segment", "review", "correct", "export"):
+        unwrap(getattr(user.ui, f"{name}Section")).grab().save(str(folder / f"{name}.png"))
+
+    page = Image.new("RGB", (1200, 640))
+    page.paste(rendering.front_view(slicer.mrmlScene, (720, 640)))
+    for row, logic in enumerate((slicer.host_logics[-3], slicer.host_logics[-1])):
+        page.paste(rendering.slice_view(logic, (476, 318), 260), (724, 322 * row))
+    for left, right, top in ((10, 710, 6), (734, 1190, 6), (734, 1190, 328)):
+        write_text(page, (left, top), "R", 26, "white")
+        write_text(page, (right, top), "L", 26, "white", "ra")
+    page.save(folder / "views.png")
+    user.widget.cleanup()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(sys.argv[1]), Path(sys.argv[2]), temporary)
