@@ -2,6 +2,7 @@
 
 import slicer
 
+from CostalCartilageSegLib.case import Case
 from CostalCartilageSegLib.context import Context
 
 _SINGLETON_TAG = "CostalCartilageSeg"
@@ -10,6 +11,7 @@ _SINGLETON_TAG = "CostalCartilageSeg"
 class EditorPanel:
     def __init__(self, context: Context) -> None:
         self.context, self.scene = context, context.logic.scene
+        self._shown: Case | None = None
         self.editor = slicer.qMRMLSegmentEditorWidget()
         self.editor.segmentationNodeSelectorVisible = False
         self.editor.sourceVolumeNodeSelectorVisible = False
@@ -17,6 +19,7 @@ class EditorPanel:
         self.editor.specifyGeometryButtonVisible = False
         # The panel's Undo covers brush strokes too; two histories would each restore what the other removed.
         self.editor.undoEnabled = False
+        self.editor.maximumNumberOfUndoStates = 0
         self._use_own_settings()
         self.editor.setMRMLScene(self.scene)
         context.ui.editorSection.layout().addWidget(self.editor)
@@ -24,9 +27,11 @@ class EditorPanel:
     def show(self) -> None:
         case = self.context.current()
         self._use_own_settings()
-        if self.editor.segmentationNode() is not case.segmentation:
-            self.editor.setSegmentationNode(case.segmentation)
-            self.editor.setSourceVolumeNode(case.nodes.volume)
+        # The editor's hidden selectors choose nodes by themselves, so both are set every time.
+        self.editor.setSegmentationNode(case.segmentation)
+        self.editor.setSourceVolumeNode(case.nodes.volume)
+        if case is not self._shown:
+            self._shown = case
             self.show_chosen()
 
     def show_chosen(self) -> None:
@@ -34,6 +39,7 @@ class EditorPanel:
             self.editor.setCurrentSegmentID(segment.id)
 
     def clear(self) -> None:
+        self._shown = None
         if self.editor.segmentationNode():
             self.leave()
             self.editor.setSegmentationNode(None)

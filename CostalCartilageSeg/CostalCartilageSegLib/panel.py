@@ -32,7 +32,8 @@ class Panel:
         self._watched = slicer.util.VTKObservationMixin()
         # Edits come in bursts, and some inside Slicer's own updates; the panel follows once they have settled.
         self._settled = qt.QTimer()
-        self._settled.singleShot, self._settled.interval = True, 250
+        self._settled.setSingleShot(True)
+        self._settled.interval = 250
         self._settled.connect("timeout()", self.refresh)
 
         self.running, self.folders, self.export = RunPanel(context), FolderPanel(context), ExportPanel(context)

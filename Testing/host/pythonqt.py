@@ -25,6 +25,9 @@ def wrap(value):
 
 
 def _has_property(real, name):
+    if isinstance(real, QtCore.QTimer) and name == "singleShot":
+        # PythonQt hides this one property, in favour of the static method.
+        return False
     return isinstance(real, QtCore.QObject) and real.metaObject().indexOfProperty(name) >= 0
 
 

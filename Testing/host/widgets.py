@@ -76,6 +76,7 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
     switchToSegmentationsButtonVisible = _stored(bool, "switchToSegmentationsButtonVisible", True)
     specifyGeometryButtonVisible = _stored(bool, "specifyGeometryButtonVisible", True)
     undoEnabled = _stored(bool, "undoEnabled", True)
+    maximumNumberOfUndoStates = _stored(int, "maximumNumberOfUndoStates", 10)
     _settings = None
 
     def setMRMLScene(self, scene):

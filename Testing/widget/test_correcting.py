@@ -132,6 +132,7 @@ def test_choosing_a_row_takes_the_views_and_the_editor_there(user, show, phantom
     assert np.linalg.norm(phantom.lines_mm["L2"] - centre, axis=1).min() < 2
     editor = slicer.mrmlScene.GetSingletonNode("CostalCartilageSeg", "vtkMRMLSegmentEditorNode")
     assert (editor.GetSegmentationNode(), editor.GetSelectedSegmentID()) == (user.case.segmentation, "L2")
+    assert editor.GetSourceVolumeNode() is user.case.nodes.volume
 
 
 def test_a_result_that_loses_its_ct_or_is_moved_shows_no_measures(user, show, volume, phantom):

@@ -1,8 +1,8 @@
 """Polylines of shape (n, 3), in millimetres."""
 
 import numpy as np
+import scipy
 from scipy import ndimage
-from scipy.interpolate import CubicSpline
 
 
 def arc_lengths(points: np.ndarray) -> np.ndarray:
@@ -26,7 +26,8 @@ def every(points: np.ndarray, step_mm: float) -> np.ndarray:
 
 def spline_through(points: np.ndarray, step_mm: float = 1.0) -> np.ndarray:
     along, distinct = np.unique(arc_lengths(points), return_index=True)
-    spline = CubicSpline(along, points[distinct], bc_type="natural")
+    # Named in full, so that scipy loads it only for callers that need it.
+    spline = scipy.interpolate.CubicSpline(along, points[distinct], bc_type="natural")
     return every(spline(np.linspace(0, along[-1], int(4 * along[-1] / step_mm) + 2)), step_mm)
 
 

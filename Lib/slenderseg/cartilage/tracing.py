@@ -73,7 +73,7 @@ def _stroke(curve: Curve, path: Path) -> Stroke:
         raise InputError(f"{path} has a curve named {curve.name!r}. Name curves like L7, L6-L7 or ignore.")
     if len(curve.points_mm) < 2 or not 1 <= curves.length(curve.points_mm) <= 1000:
         raise InputError(f"The curve {curve.name} in {path} is not 1 mm to 1 m long. Redraw or delete it.")
-    reach = re.search(r"reach (\d+(?:[.,]\d+)?)", curve.description, re.IGNORECASE)
+    reach = re.search(r"reach[\s:=]*(\d+(?:[.,]\d+)?)", curve.description, re.IGNORECASE)
     scale = float(reach[1].replace(",", ".")) if reach else 1.0
     if not 0.1 <= scale <= 5:
         raise InputError(f"The curve {curve.name} in {path} has a reach of {scale:g}. Give one from 0.1 to 5.")

@@ -54,7 +54,7 @@ def _curve(markup: dict, default_name: str) -> Curve:
     if not np.isfinite(positions).all():
         raise ValueError("a position is not a number")
     return Curve(
-        markup.get("name", default_name).strip(),
+        str(markup.get("name") or default_name).strip(),
         positions * _TO_LPS[markup.get("coordinateSystem", "LPS")],
-        points[0].get("description", "") if points else "",
+        str(points[0].get("description") or "") if points else "",
     )
