@@ -4,12 +4,17 @@ import SimpleITK as sitk
 import torch
 
 from slenderseg import api
+from slenderseg.cartilage import curves
+from slenderseg.cartilage.growing import grow_labels
+from slenderseg.cartilage.measures import measure_cartilages
+from slenderseg.cartilage.tracing import read_tracing, traced_lines
+from slenderseg.cartilage.unfolding import chest_axis
 from slenderseg.io.geometry import like, upright
 from slenderseg.io.volumes import read_ct
 from slenderseg.networks.cartilage_inference import segment_cartilages
 from slenderseg.networks.model_file import load_model
 from support.accuracy import accuracy_of
-from support.data import SPLITS, TEST_CASES, needs_scans, scan_of
+from support.data import SPLITS, TEST_CASES, TRACINGS, needs_scans, scan_of
 
 
 @pytest.fixture(scope="module")
@@ -57,3 +62,13 @@ def test_axis_order_changes_nothing_and_mirroring_is_noticed(tmp_path):
     ).read_text()
     warned = [name for name, result in results.items() if any("heart and liver" in text for text in result.warnings)]
     assert warned == ["mirrored"]
+
+
+@needs_scans
+@pytest.mark.parametrize(("case", "name"), [("lctsc_c10", "R5"), ("lidc_0006", "R6")])
+def test_a_centerline_reaches_the_rib_past_a_bridge_on_a_bend(case, name):
+    ct = upright(read_ct(scan_of(case)))
+    near = {"R4", "R5", "R6", "R7"}
+    strokes = [s for s in read_tracing(TRACINGS / f"{case}.mrk.json") if s.owners and set(s.owners) <= near]
+    cartilage = measure_cartilages(ct, grow_labels(ct, strokes, chest_axis(ct)))[name]
+    assert cartilage.length_mm == pytest.approx(curves.length(traced_lines(strokes)[name]), abs=4)

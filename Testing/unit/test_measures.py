@@ -29,8 +29,9 @@ def assert_size(cartilage, length, width, thickness):
         (tube(90, 14, 9, radius=70, tip=0.3), (90, 14 * 0.65, 9 * 0.65)),
         (tube(28, 18, 12), (28, 18, 12)),
         (tube(50, 5, 4, radius=40), (50, 5, 4)),
+        (block((-45, -3.5, -7.5), (45, 3.5, 7.5)), (90, 15, 7)),
     ],
-    ids=["straight", "curved", "tapered", "stubby", "thin"],
+    ids=["straight", "curved", "tapered", "stubby", "thin", "square-edged"],
 )
 def test_shapes_of_known_size(shape, size, turn, spacing):
     labels = label_map([(7, shape)], spacing, turn, half_size=(62, 50, 42))
@@ -52,6 +53,21 @@ def test_a_bridge_changes_no_size(span, seam, spacing):
     cartilages = measured(label_map(shapes, spacing, (10, 20, 0), half_size=(65, 25, 45)))
     assert_size(cartilages["L6"], 100, 13, 8)
     assert_size(cartilages["L7"], 110, 14, 8)
+
+
+def test_a_line_follows_a_bend_past_a_bridge_near_its_end():
+    def bulge(points):
+        return tube(90, 20, 8, radius=28)(points) & (points[:, 0] > 17) & (points[:, 1] < 24) & (points[:, 2] > 0)
+
+    shapes = [(5, tube(90, 13, 8, radius=28)), (5, bulge), (6, block((15, 0, 8), (35, 25, 16)))]
+    assert_size(measured(label_map(shapes, half_size=(45, 45, 25)))["L5"], 90, 13, 8)
+
+
+def test_a_mirrored_cartilage_measures_exactly_the_same():
+    left = label_map([(8, tube(80, 10, 7, radius=60, tip=0.3))], turn=(20, 35, 10))
+    right = like(sitk.GetArrayFromImage(left)[..., ::-1] // 8 * 18, left)
+    one, other = measured(left)["L8"], measured(right)["R8"]
+    assert (one.length_mm, one.thickness_mm) == pytest.approx((other.length_mm, other.thickness_mm), abs=1e-4)
 
 
 @settings(max_examples=12, deadline=None, derandomize=True)

@@ -1,6 +1,6 @@
 """The centerline of one piece of cartilage, from end face to end face."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -9,11 +9,12 @@ from scipy.spatial import cKDTree
 
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.sections import Sections, bridges_in, sections_along
-from slenderseg.cartilage.solid import LARGEST_GAP_MM, Solid
+from slenderseg.cartilage.solid import LARGEST_GAP_MM, MIRROR, Solid
 
 _STEP_MM = 2.0
 _STIFFNESS = 150.0
 _SHORTEST_MM = 3.0
+_THIN_TIP_MM2 = 12.0
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,16 @@ class Centerline:
 
 def centerline_of(solid: Solid, side: str) -> Centerline | None:
     """None when no line stays inside the solid: a wrong length is worse than none."""
+    if side == "R":
+        # Worked out as a left one, so that a mirrored patient measures exactly the same.
+        left = centerline_of(solid.mirrored(), "L")
+        return left and replace(left, points_mm=left.points_mm * MIRROR)
     line = _axis_if_stubby(solid)
     if line is None:
         line = _rough_path(solid)
         for _ in range(4):
             line = _recentred(solid, curves.every(line, _STEP_MM))
+        line = _to_thin_tip(solid, _to_thin_tip(solid, line[::-1])[::-1])
     if curves.length(line) < _SHORTEST_MM:
         return None
     line = curves.every(from_the_rib(line, side), 1.0)
@@ -116,8 +122,19 @@ def _recentred(solid: Solid, line: np.ndarray) -> np.ndarray:
         trusted = sections.found
     if trusted.sum() < 4:
         return line
-    span = slice(trusted.argmax(), len(trusted) - trusted[::-1].argmax())
-    weights = trusted[span] + 1e-6
+    passing = _fitted(solid, sections, trusted * 1.0)
+    outer = usable & ~(np.maximum.accumulate(trusted) & np.maximum.accumulate(trusted[::-1])[::-1])
+    if not outer.any():
+        return passing
+    # Past a bridge near an end the line runs straight on, and on a bend it would leave through the side.
+    following = _fitted(solid, sections, np.maximum(trusted, 0.15 * outer))
+    is_astray = np.linalg.norm(passing[[0, -1]] - following[[0, -1]], axis=1).max() > 3
+    return following if is_astray and curves.length(following) > curves.length(passing) + 1 else passing
+
+
+def _fitted(solid: Solid, sections: Sections, weights: np.ndarray) -> np.ndarray:
+    span = slice(np.flatnonzero(weights)[0], np.flatnonzero(weights)[-1] + 1)
+    weights = weights[span] + 1e-6
     third, second = (np.diff(np.eye(len(weights)), order, axis=0) for order in (3, 2))
     # Third differences cost nothing on an even bend, so the line keeps its curve where it passes a bridge.
     system = np.diag(weights) + _STIFFNESS * third.T @ third + 0.5 * second.T @ second
@@ -142,6 +159,20 @@ def _to_end_faces(solid: Solid, line: np.ndarray) -> np.ndarray:
         reach = inside[np.argmax(np.diff(inside) > LARGEST_GAP_MM + 0.5)]
         ends.append(end + (reach + 0.125) * curves.unit(end - inner))
     return np.vstack([ends[0], line, ends[1]])
+
+
+def _to_thin_tip(solid: Solid, line: np.ndarray) -> np.ndarray:
+    """A straight line leaves a tip that is only a voxel or two across before the tip ends."""
+    offsets = solid.points_mm - line[-1]
+    ahead = offsets @ curves.unit(line[-1] - line[-2])
+    around = offsets[(np.abs(ahead) < 1.5) & (np.linalg.norm(offsets, axis=1) < 8)]
+    if len(around) * np.prod(solid.spacing_mm) / 3 > _THIN_TIP_MM2:
+        return line
+    beyond = offsets[ahead > np.maximum(1.0, 0.7 * np.linalg.norm(offsets, axis=1))]
+    distances = np.linalg.norm(beyond, axis=1)
+    if not len(beyond) or distances.max() > 15:
+        return line
+    return np.vstack([line, line[-1] + beyond[distances > distances.max() - 0.5].mean(axis=0)])
 
 
 def _misses_a_part(solid: Solid, line: np.ndarray, sections: Sections) -> bool:

@@ -37,8 +37,8 @@ def sections_along(solid: Solid, line: np.ndarray, rays: int, step_mm: float) ->
     areas = (radii * np.roll(radii, -1, axis=1) + 1e-9)[..., None]
     centres = ((outline + following) * areas).sum(axis=1) / (3 * areas.sum(axis=1))
     extents = np.ptp(outline @ circle[: rays // 2].T, axis=1)
-    # The longest direction is found on smoothed extents: voxel steps would turn it, and swell the thickness.
-    longest = ndimage.gaussian_filter(extents, (1.5, rays / 36), mode=("nearest", "wrap")).argmax(axis=1)
+    # The long axis is found on smoothed extents: voxel steps or a corner would turn it, and swell the thickness.
+    longest = ndimage.gaussian_filter(extents, (1.5, rays / 11), mode=("nearest", "wrap")).argmax(axis=1)
     stations = np.arange(len(line))
     beyond = line[:, None] + directions * (radii[..., None] + 0.6 * solid.spacing_mm.min())
     return Sections(

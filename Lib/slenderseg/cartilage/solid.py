@@ -13,6 +13,7 @@ from slenderseg.cartilage.anatomy import NAMES
 from slenderseg.io.geometry import index_to_world, voxel_axes
 
 LARGEST_GAP_MM = 2.0
+MIRROR = np.array([-1.0, 1.0, 1.0])
 _PAD = 3
 
 
@@ -56,6 +57,12 @@ class Solid:
 
     def meets_another(self, points: np.ndarray) -> np.ndarray:
         return self._at(self.others, points, order=0)
+
+    def mirrored(self) -> "Solid":
+        """Reflected in the plane x = 0, with its voxels in the order that they had."""
+        origin = MIRROR * (self.origin_mm + self.axes_mm[:, 2] * (self.mask.shape[2] - 1))
+        axes = MIRROR[:, None] * self.axes_mm * (1, 1, -1)
+        return Solid(self.mask[..., ::-1], self.others[..., ::-1], self.start, origin, axes)
 
     def pieces(self) -> list["Solid"]:
         """The parts that gaps over `LARGEST_GAP_MM` separate, largest first."""
