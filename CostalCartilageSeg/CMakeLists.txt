@@ -9,10 +9,13 @@ slicerMacroBuildScriptedModule(
     CostalCartilageSegLib/editor_panel.py
     CostalCartilageSegLib/export_panel.py
     CostalCartilageSegLib/folder_panel.py
+    CostalCartilageSegLib/harvest.py
     CostalCartilageSegLib/logic.py
     CostalCartilageSegLib/nodes.py
     CostalCartilageSegLib/panel.py
     CostalCartilageSegLib/picture_panel.py
+    CostalCartilageSegLib/plan_nodes.py
+    CostalCartilageSegLib/plan_panel.py
     CostalCartilageSegLib/review_panel.py
     CostalCartilageSegLib/run_panel.py
   RESOURCES

@@ -75,6 +75,11 @@ class Context:
             chosen = qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title, start)
         return Path(chosen) if chosen else None
 
+    def ask_for_file(self, title: str, kinds: str) -> Path | None:
+        with cursor(qt.Qt.ArrowCursor):
+            chosen = qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), title, "", kinds)
+        return Path(chosen) if chosen else None
+
     def path_setting(self, name: str) -> Path | None:
         text = self.logic.settings().GetParameter(name)
         return Path(text) if text else None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from CostalCartilageSegLib.case import Case
 from CostalCartilageSegLib.context import Context
+from CostalCartilageSegLib.plan_nodes import PlanNodes
 from slenderseg.cartilage.annotation import Annotation
 from slenderseg.cartilage.result_folders import results_in
 from slenderseg.scene import views
@@ -59,7 +60,8 @@ class FolderPanel:
                 is_saved = True
             self.ui.resultSelector.setCurrentNode(None)
             is_only_result = sum(other.nodes.is_of(case.nodes.volume) for other in self.context.cases.values()) == 1
-            if is_saved and not case.nodes.unnamed_segments() and not case.annotation.lines_mm:
+            has_more = case.nodes.unnamed_segments() or case.annotation.lines_mm or PlanNodes(case.segmentation).read()
+            if is_saved and not has_more:
                 volume = case.nodes.volume
                 views.remove_folder_of(case.segmentation)
                 if opened.brought_its_ct and is_only_result:

@@ -1,10 +1,11 @@
-"""Segment, open and export, on a scene and a worker that are handed in. No Qt."""
+"""Segment, open, plan and export, on a scene and a worker that are handed in. No Qt."""
 
 import json
 import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,16 +13,21 @@ import SimpleITK as sitk
 import slicer
 
 from CostalCartilageSegLib.case import Case
+from CostalCartilageSegLib.harvest import Harvest
 from slenderseg.cartilage.label_files import Segmentation, read_segmentation
 from slenderseg.cartilage.phantom import make_phantom
 from slenderseg.cartilage.result_files import REVIEW, SEGMENTATION_NAME, Origin, write_result
 from slenderseg.cartilage.result_folders import read_result
 from slenderseg.cartilage.training_sets import add_case
 from slenderseg.errors import InputError
-from slenderseg.io.volumes import as_hounsfield, case_name, read_ct
+from slenderseg.harvest.outdating import mark_outdated_plans
+from slenderseg.harvest.request import GraftSize, Request
+from slenderseg.harvest.technique_files import read_technique
+from slenderseg.io.volumes import as_hounsfield, case_name, patient_of, read_ct
 from slenderseg.progress import Progress, Stopwatch, silent
 from slenderseg.requirements import FOR_TRAINING, installed_version
 from slenderseg.scene.installation import pinned_bundled_packages, start_installation
+from slenderseg.scene.patients import note_patient, patient_in_scene
 from slenderseg.scene.volumes import Node, add_volume, image_in_world, image_of
 from slenderseg.scene.worker import PACKAGE, Job, JobError, Worker, remove_abandoned_folders
 
@@ -118,6 +124,7 @@ class CostalCartilageSegLogic:
         if not source.is_on_own_grid or not _is_still(volume, source.image):
             # Corrections and lengths need a straight grid that lies on the anatomy.
             volume = add_volume(self.scene, source.image, f"{volume.GetName()} (as placed)")
+            note_patient(volume, patient_in_scene(source.volume))
         storage = volume.GetStorageNode()
         is_one_file = storage and storage.GetFileName() and not storage.GetNumberOfFileNames() > 1
         return _create(volume, labels, replace(origin, ct=Path(storage.GetFileName()) if is_one_file else None))
@@ -138,10 +145,10 @@ class CostalCartilageSegLogic:
                     f"The CT of {folder} has moved or changed. Load it, choose it as the CT, and open this again."
                 )
         labels = read_segmentation(folder / SEGMENTATION_NAME, ct)
-        name = case_name(stored.origin.ct or folder)
-        return _create(
-            volume or add_volume(self.scene, ct, name if name.lower() != "ct" else folder.name), labels, stored.origin
-        )
+        if volume is None and (path := stored.origin.ct):
+            volume = add_volume(self.scene, ct, case_name(path) if case_name(path).lower() != "ct" else folder.name)
+            note_patient(volume, patient_of(path, stored.origin.series))
+        return _create(volume, labels, stored.origin)
 
     def origin_of(self, case: Case) -> Origin:
         """Where the case's CT came from, and the model and device that segmented it."""
@@ -156,6 +163,28 @@ class CostalCartilageSegLogic:
         ]
         findings = replace(findings, warnings=(*findings.warnings, *left_out))
         write_result(folder, case.nodes.ct(), Segmentation(case.labels), findings, origin, Stopwatch(silent))
+        mark_outdated_plans(folder, case.nodes.ct(), case.labels)
+
+    def plan(
+        self,
+        case: Case,
+        technique: str | Path,
+        *,
+        ear: str | None = None,
+        ear_height_mm: float | None = None,
+        ear_width_mm: float | None = None,
+        helix_mm: float | None = None,
+        age_years: float | None = None,
+        donor_side: str | None = None,
+        grafts: Sequence[GraftSize] = (),
+    ) -> Harvest:
+        """As `slenderseg.api.plan`, into the scene. It replaces the case's plan."""
+        sizes, harvest = (ear_height_mm, ear_width_mm, helix_mm), self.harvest_of(case)
+        harvest.make(Request(read_technique(technique), ear, *sizes, age_years, donor_side, grafts))
+        return harvest
+
+    def harvest_of(self, case: Case) -> Harvest:
+        return Harvest(case)
 
     def add_to_training_set(self, case: Case, folder: Path) -> Path:
         """Gives the case's own subfolder."""

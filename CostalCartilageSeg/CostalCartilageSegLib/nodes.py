@@ -25,6 +25,7 @@ _FORMAT_VERSION = "1"
 _CT_ROLE = "SlenderSegCt"
 _CURVE_ROLE = "SlenderSegCenterline"
 _NUMBERS_ROLE = "SlenderSegNumbers"
+CUTS_ROLE, PIECE_ROLE = "SlenderSegCuts", "SlenderSegPiece"
 _MEASURED_POINTS = "SlenderSeg.MeasuredPoints"
 _OUT_OF_DATE_GREY, _DRAWN_WHITE = (0.5, 0.5, 0.5), (1.0, 1.0, 1.0)
 _NO_POINTS = np.zeros((0, 3))
@@ -55,6 +56,14 @@ def edit_events(segmentation: Node) -> Iterator[tuple[Node, int]]:
     for curve in filter(None, (segmentation.GetNodeReference(_CURVE_ROLE + name) for name in NAMES)):
         for event in (curve.PointModifiedEvent, curve.PointRemovedEvent, curve.PointPositionDefinedEvent):
             yield curve, event
+    if cuts := segmentation.GetNodeReference(CUTS_ROLE):
+        yield cuts, cuts.PointModifiedEvent
+
+
+def pieces_of(segmentation: Node) -> list[Node]:
+    """The models of its harvest plan."""
+    count = segmentation.GetNumberOfNodeReferences(PIECE_ROLE)
+    return list(filter(None, (segmentation.GetNthNodeReference(PIECE_ROLE, index) for index in range(count))))
 
 
 class ResultNodes:
@@ -160,8 +169,8 @@ class ResultNodes:
             curve.GetDisplayNode().SetSelectedColor(*colour)
 
     def show(self, visible: bool) -> None:
-        numbers = self.segmentation.GetNodeReference(_NUMBERS_ROLE)
-        for node in filter(None, (self.segmentation, numbers, *self.curves().values())):
+        points = map(self.segmentation.GetNodeReference, (_NUMBERS_ROLE, CUTS_ROLE))
+        for node in filter(None, (self.segmentation, *points, *self.curves().values(), *pieces_of(self.segmentation))):
             node.SetDisplayVisibility(visible)
 
     def bring_forward(self, chosen: str) -> None:

@@ -14,6 +14,7 @@ from CostalCartilageSegLib.folder_panel import FolderPanel
 from CostalCartilageSegLib.logic import CostalCartilageSegLogic
 from CostalCartilageSegLib.nodes import RESULT_ATTRIBUTE, edit_events
 from CostalCartilageSegLib.picture_panel import PicturePanel
+from CostalCartilageSegLib.plan_panel import PlanPanel
 from CostalCartilageSegLib.review_panel import ReviewPanel
 from CostalCartilageSegLib.run_panel import RunPanel
 from slenderseg.cartilage.anatomy import NAMES
@@ -39,6 +40,7 @@ class Panel:
         self.running, self.folders, self.export = RunPanel(context), FolderPanel(context), ExportPanel(context)
         self.review, self.pictures = ReviewPanel(context), PicturePanel(context, self.choose)
         self.corrections, self.editor = CorrectionPanel(context, self.pictures, self.choose), EditorPanel(context)
+        self.planning = PlanPanel(context)
         self.ui.resultSelector.addAttribute("vtkMRMLSegmentationNode", RESULT_ATTRIBUTE)
         for selector in (self.ui.volumeSelector, self.ui.resultSelector):
             selector.setMRMLScene(self.scene)
@@ -111,6 +113,7 @@ class Panel:
             self.pictures.show(annotation, out_of_date)
             self.corrections.show(annotation)
             self.editor.show()
+        self.planning.show(context.case)
         self._watch(node)
         self.ui.correctSection.enabled = self.ui.table.enabled = context.case is not None
         self._show_in_views(context.case)

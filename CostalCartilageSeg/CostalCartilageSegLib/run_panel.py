@@ -3,7 +3,7 @@
 import qt
 import slicer
 
-from CostalCartilageSegLib.context import EXPECTED_ERRORS, Context, cursor
+from CostalCartilageSegLib.context import EXPECTED_ERRORS, Context
 from slenderseg.errors import InputError
 from slenderseg.scene import installation, views
 from slenderseg.scene.volumes import Node
@@ -61,12 +61,8 @@ class RunPanel:
             raise InputError(f"CTChest could not be downloaded ({error}). The phantom needs no network.") from error
 
     def _choose_model(self) -> None:
-        with cursor(qt.Qt.ArrowCursor):
-            path = qt.QFileDialog.getOpenFileName(
-                slicer.util.mainWindow(), "Choose a model", "", "Models (*.safetensors)"
-            )
-        if path:
-            self.logic.settings().SetParameter("model", path)
+        if path := self.context.ask_for_file("Choose a model", "Models (*.safetensors)"):
+            self.logic.settings().SetParameter("model", str(path))
 
     def _segment(self) -> None:
         missing = installation.missing_packages() if self.ui.volumeSelector.currentNode() else []

@@ -38,13 +38,42 @@ slicerMacroBuildScriptedModule(
     cli/grow.py
     cli/main.py
     cli/measure.py
+    cli/plan.py
     cli/train.py
     errors.py
+    harvest/__init__.py
+    harvest/base.py
+    harvest/cautions.py
+    harvest/chest.py
+    harvest/cores.py
+    harvest/donor.py
+    harvest/drawings.py
+    harvest/ear.py
+    harvest/markup.py
+    harvest/meshes.py
+    harvest/nose.py
+    harvest/outdating.py
+    harvest/outline.py
+    harvest/pictures.py
+    harvest/pieces.py
+    harvest/plan_files.py
+    harvest/planning.py
+    harvest/plate.py
+    harvest/record.py
+    harvest/report.py
+    harvest/request.py
+    harvest/site.py
+    harvest/strips.py
+    harvest/technique.py
+    harvest/technique_files.py
+    harvest/wording.py
     io/__init__.py
     io/dicom.py
+    io/folders.py
     io/geometry.py
     io/markups.py
     io/native.py
+    io/patients.py
     io/segmentations.py
     io/tables.py
     io/volumes.py
@@ -67,6 +96,7 @@ slicerMacroBuildScriptedModule(
     scene/__init__.py
     scene/installation.py
     scene/markups.py
+    scene/patients.py
     scene/segments.py
     scene/views.py
     scene/volumes.py
@@ -88,6 +118,11 @@ slicerMacroBuildScriptedModule(
     training/warps.py
     version.py
   RESOURCES
+    harvest/report.css
+    harvest/techniques/brent.json
+    harvest/techniques/firmin.json
+    harvest/techniques/nagata.json
+    harvest/techniques/rhinoplasty.json
     weights/cartilage.safetensors
   WITH_SUBDIR
   )

@@ -9,6 +9,7 @@ no SimpleITK.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -24,11 +25,13 @@ if TYPE_CHECKING:
     from slenderseg.cartilage.label_files import Segmentation
     from slenderseg.cartilage.measures import Cartilage
     from slenderseg.cartilage.result_files import Origin
+    from slenderseg.harvest.pieces import Piece
+    from slenderseg.harvest.planning import Cut
     from slenderseg.networks.diagnosis import Diagnosis
     from slenderseg.training.evaluation import Evaluation
 
-__all__ = ["CartilageResult", "InputError", "TrainingSettings"]
-__all__ += ["cartilage", "demo", "doctor", "evaluate", "grow", "measure", "train"]
+__all__ = ["CartilageResult", "InputError", "PlanResult", "TrainingSettings"]
+__all__ += ["cartilage", "demo", "doctor", "evaluate", "grow", "measure", "plan", "train"]
 
 AnyPath = str | PathLike[str]
 
@@ -39,6 +42,20 @@ class CartilageResult:
     cartilages: dict[str, Cartilage]
     """All twenty, from L1 to R10."""
     warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PlanResult:
+    folder: Path
+    feasible: bool
+    verdict: str
+    """fits, marginal, short or cannot_tell."""
+    spare_mm: float
+    pieces: tuple[Piece, ...]
+    cuts: tuple[Cut, ...]
+    summary: tuple[str, ...]
+    """The sides, the verdict and each fault, in words."""
+    cautions: tuple[str, ...]
 
 
 def cartilage(
@@ -76,6 +93,50 @@ def measure(
     scan = _start(ct, series, Path(output), stopwatch, source)
     return _finish(
         scan, read_segmentation(source, scan), Path(output), Origin("measure", Path(ct), series), stopwatch, source
+    )
+
+
+def plan(
+    ct: AnyPath,
+    segmentation: AnyPath,
+    output: AnyPath,
+    *,
+    technique: AnyPath,
+    ear: str | None = None,
+    ear_height_mm: float | None = None,
+    ear_width_mm: float | None = None,
+    helix_mm: float | None = None,
+    age_years: float | None = None,
+    donor_side: str | None = None,
+    grafts: Sequence[str | Sequence[float]] = (),
+    series: str | None = None,
+    progress: Progress = silent,
+) -> PlanResult:
+    """Plan the harvest for the `ear` to be built, or for a nose's `grafts`. Too little cartilage is no error."""
+    from slenderseg.cartilage.findings import examine
+    from slenderseg.cartilage.label_files import read_segmentation
+    from slenderseg.harvest import wording
+    from slenderseg.harvest.plan_files import write_plan
+    from slenderseg.harvest.planning import Planner
+    from slenderseg.harvest.request import Request
+    from slenderseg.harvest.technique_files import read_technique
+    from slenderseg.io.folders import check_can_be_folder
+    from slenderseg.io.volumes import case_name, patient_of, read_ct
+
+    sizes = ear_height_mm, ear_width_mm, helix_mm
+    request, folder = Request(read_technique(technique), ear, *sizes, age_years, donor_side, grafts), Path(output)
+    check_can_be_folder(folder)
+    progress("Reading", 0.0)
+    scan = read_ct(Path(ct), series)
+    labelled = read_segmentation(Path(segmentation), scan, must_align=True)
+    progress("Planning", 0.3)
+    planner = Planner(scan, labelled.labels, examine(scan, labelled), request, patient_of(Path(ct), series))
+    made = planner.plan()
+    progress("Writing", 0.7)
+    record = write_plan(folder, made, case_name(Path(ct)))
+    summary = wording.title_of(record), wording.verdict_of(record), *wording.faults_of(record)
+    return PlanResult(
+        folder, made.feasible, made.verdict, made.spare_mm, made.pieces, made.cuts, summary, made.cautions
     )
 
 
@@ -175,9 +236,12 @@ def _finish(
 ) -> CartilageResult:
     from slenderseg.cartilage.findings import examine
     from slenderseg.cartilage.result_files import write_result
+    from slenderseg.harvest.outdating import mark_outdated_plans
 
     stopwatch.start("Measuring", 0.75)
     findings = examine(ct, segmentation)
     stopwatch.start("Writing", 0.9)
     write_result(folder, ct, segmentation, findings, origin, stopwatch, source)
-    return CartilageResult(folder, findings.cartilages, findings.warnings)
+    outdated = mark_outdated_plans(folder, ct, segmentation.labels)
+    notes = (f"The plan in {place} is now out of date, and marked so. Plan again." for place in outdated)
+    return CartilageResult(folder, findings.cartilages, (*findings.warnings, *notes))

@@ -5,6 +5,8 @@ from importlib import metadata
 BUNDLED_WITH_SLICER = ("numpy", "pillow", "pydicom", "scipy", "SimpleITK")
 ADDED_TO_SLICER = ("torch", "safetensors")
 FOR_INFERENCE = (*BUNDLED_WITH_SLICER, *ADDED_TO_SLICER)
+FOR_PLANNING = ("vtk",)
+"""Slicer builds its own, which pip may not list."""
 FOR_TRAINING = ("lightning", "monai", "tensorboard")
 
 

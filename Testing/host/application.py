@@ -51,7 +51,7 @@ def new_scene():
     scene, application = slicer.vtkMRMLScene(), slicer.vtkSlicerApplicationLogic()
     application.SetMRMLScene(scene)
     logics = [application]
-    for name in ("Colors", "Volumes", "Terminologies", "Segmentations", "Markups"):
+    for name in ("Colors", "Volumes", "Terminologies", "Segmentations", "Markups", "Models"):
         kind = {"Colors": "Color", "Terminologies": "TerminologiesModule", "Segmentations": "SegmentationsModule"}
         logic = getattr(slicer, f"vtkSlicer{kind.get(name, name)}Logic")()
         logic.SetMRMLApplicationLogic(application)

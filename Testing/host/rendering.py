@@ -57,7 +57,11 @@ def front_view(scene, size):
     view = scene.AddNewNodeByClass("vtkMRMLViewNode")
     return _picture(
         view,
-        [slicer.vtkMRMLSegmentationsDisplayableManager3D(), slicer.vtkMRMLMarkupsDisplayableManager()],
+        [
+            slicer.vtkMRMLSegmentationsDisplayableManager3D(),
+            slicer.vtkMRMLModelDisplayableManager(),
+            slicer.vtkMRMLMarkupsDisplayableManager(),
+        ],
         size,
         prepare,
     )

@@ -38,6 +38,16 @@ def main(ct, folder, cache):
         write_text(page, (left, top), "R", 26, "white")
         write_text(page, (right, top), "L", 26, "white", "ra")
     page.save(folder / "views.png")
+
+    user.ask_for_ear("Nagata", "left", 48, 26, 70)
+    user.click("planButton")
+    user.window.resize(530, 2200)
+    QTest.qWait(300)
+    unwrap(user.ui.planSection).grab().save(str(folder / "plan.png"))
+    view = rendering.front_view(slicer.mrmlScene, (720, 640))
+    write_text(view, (10, 6), "R", 26, "white")
+    write_text(view, (710, 6), "L", 26, "white", "ra")
+    view.save(folder / "plan-view.png")
     user.widget.cleanup()
 
 

@@ -52,6 +52,15 @@ class User:
         self.ui.otherBox.currentText = name
         self.actions += 1
 
+    def ask_for_ear(self, technique, side, height, width, helix=0):
+        self.ui.techniqueBox.currentText, self.ui.earBox.currentText = technique, f"Patient's {side}"
+        self.ui.earHeightBox.value, self.ui.earWidthBox.value, self.ui.helixBox.value = height, width, helix
+
+    def piece(self, name):
+        table = unwrap(self.ui.planTable)
+        rows = [[table.item(row, column).text() for column in range(5)] for row in range(table.rowCount())]
+        return dict(zip(("needs", "cut", "verdict", "spare"), next(r for r in rows if r[0] == name)[1:], strict=True))
+
     def click_on_wall(self, points_mm):
         """Tracing one line is one action."""
         for pixel in np.rint(self.panel.pictures.view.pixels_of(points_mm)).astype(int).tolist():

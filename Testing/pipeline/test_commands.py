@@ -123,7 +123,7 @@ def test_measuring_loads_no_torch(phantom_files, tmp_path):
 def test_doctor_passes_here_and_fails_without_the_model(command, monkeypatch, tmp_path):
     status, output, _ = command("doctor")
     assert status == 0
-    assert torch.__version__ in output
+    assert torch.__version__.partition("+")[0] in output
     monkeypatch.setattr("slenderseg.networks.model_file.DEFAULT_CARTILAGE_MODEL", tmp_path / "gone")
     status, output, _ = command("doctor")
     assert status == 1

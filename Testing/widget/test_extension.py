@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from slenderseg.requirements import FOR_INFERENCE, FOR_TRAINING
+from slenderseg.requirements import FOR_INFERENCE, FOR_PLANNING, FOR_TRAINING
 from support.data import ROOT
 
 MODULE, PACKAGE = ROOT / "CostalCartilageSeg", ROOT / "Lib" / "slenderseg"
@@ -52,7 +52,7 @@ def test_drag_and_drop_recognises_the_module():
 
 def test_slicer_and_pip_agree_on_the_packages():
     text = (ROOT / "pyproject.toml").read_text()
-    for key, names in (("dependencies", FOR_INFERENCE), ("train", FOR_TRAINING)):
+    for key, names in (("dependencies", FOR_INFERENCE + FOR_PLANNING), ("train", FOR_TRAINING)):
         assert set(re.findall(r'"(\w+)', re.search(rf"^{key} = \[(.*?)\]", text, re.M | re.S)[1])) == set(names)
 
 

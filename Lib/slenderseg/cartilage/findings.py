@@ -11,7 +11,7 @@ from slenderseg.cartilage.organs import body_midline_x, organ_warning
 from slenderseg.cartilage.review import DOUBTS_TAG, STATUS_TAG, confidence_in, is_reviewed, restamped
 from slenderseg.io.geometry import upright
 
-_THICKEST_SLICE_MM = 2.0
+THICKEST_SLICE_MM = 2.0
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,6 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
         warnings.append(f"Cut off by the scan: {', '.join(cut)}. Each length is a lower bound.")
     if broken := [name for name, cartilage in cartilages.items() if cartilage.status == "fragmented"]:
         warnings.append(f"In pieces: {', '.join(broken)}. Each length is that of the longest piece.")
-    if (slice_mm := max(ct.GetSpacing())) > _THICKEST_SLICE_MM + 0.01:
+    if (slice_mm := max(ct.GetSpacing())) > THICKEST_SLICE_MM + 0.01:
         warnings.append(f"The slices are {slice_mm:.3g} mm apart. Widths, thicknesses and tips are rough.")
     return Findings(cartilages, tuple(filter(None, warnings)), tags)

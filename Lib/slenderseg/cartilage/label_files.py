@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from slenderseg.cartilage.anatomy import IGNORED, LABELS, NAMES
 from slenderseg.errors import InputError
-from slenderseg.io.geometry import index_to_world, is_inside, labels_on_grid, like
+from slenderseg.io.geometry import index_to_world, is_aligned, is_inside, labels_on_grid, like
 from slenderseg.io.segmentations import Segment, segments_in
 from slenderseg.io.volumes import read_volume
 
@@ -25,8 +25,8 @@ class Segmentation:
     warnings: tuple[str, ...] = ()
 
 
-def read_segmentation(path: Path, grid: sitk.Image | None = None) -> Segmentation:
-    """The labels on `grid`, or on their own."""
+def read_segmentation(path: Path, grid: sitk.Image | None = None, must_align: bool = False) -> Segmentation:
+    """The labels on `grid`, or on their own. With `must_align`, they must have been drawn on that grid."""
     image = read_volume(path)
     segments = segments_in(image, path)
     found = _from_segments(image, segments, path) if segments else Segmentation(_from_values(image, path))
@@ -35,6 +35,11 @@ def read_segmentation(path: Path, grid: sitk.Image | None = None) -> Segmentatio
     points = index_to_world(found.labels, np.argwhere(sitk.GetArrayViewFromImage(found.labels)))
     if len(points) and is_inside(grid, points).mean() < 0.98:
         raise InputError(f"Part of {path} lies outside the scan. Check that both belong to the same CT.")
+    if must_align and not is_aligned(found.labels, grid):
+        raise InputError(
+            f"The voxels of {path} do not line up with the CT's, so it seems to be of another scan. "
+            "If it is of this one, run slenderseg measure on it, check the overview, and plan from that result."
+        )
     return Segmentation(labels_on_grid(found.labels, grid), found.tags, found.warnings)
 
 

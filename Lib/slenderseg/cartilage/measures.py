@@ -1,7 +1,7 @@
 """The status and size of each cartilage."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -52,6 +52,8 @@ class Cartilage:
     confidence: float | None = None
     """From 0 to 1, for a cartilage as the model gave it. It ranks; it is not a probability."""
     reviewed: bool = False
+    sections: Centerline | None = field(default=None, repr=False)
+    """The centerline at every millimetre, with its widths and thicknesses."""
 
     @property
     def status_in_words(self) -> str:
@@ -91,6 +93,7 @@ def _measured(name: str, solid: Solid, ct: sitk.Image) -> Cartilage:
         width_mm=float(np.median(line.widths_mm[middle])),
         thickness_mm=float(np.median(line.thicknesses_mm[middle])),
         centerline_mm=points_in_voxels(piece, line.points_mm, step_mm=3.0),
+        sections=line,
     )
 
 

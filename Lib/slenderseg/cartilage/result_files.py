@@ -17,6 +17,7 @@ from slenderseg.cartilage.measures import Cartilage
 from slenderseg.cartilage.overview import draw_overview
 from slenderseg.cartilage.review import TAGS
 from slenderseg.errors import InputError
+from slenderseg.io.folders import check_can_be_folder, partial_path, write_together
 from slenderseg.io.markups import Curve, write_curves
 from slenderseg.io.segmentations import Segment, write_segmentation
 from slenderseg.io.tables import write_table
@@ -48,8 +49,7 @@ class Origin:
 
 def check_folder(folder: Path, source: Path | None = None) -> None:
     """Refuse early to write where we cannot, or over a segmentation that someone has corrected."""
-    if not next(place for place in (folder, *folder.absolute().parents) if place.exists()).is_dir():
-        raise InputError(f"{folder} cannot be a folder, because a file is in the way. Choose another output folder.")
+    check_can_be_folder(folder)
     earlier = folder / SEGMENTATION_NAME
     if earlier.exists() and not _is_same(earlier, source):
         record = folder / "result.json"
@@ -66,9 +66,10 @@ def write_result(
     stopwatch: Stopwatch,
     source: Path | None = None,
 ) -> None:
-    """Nothing is replaced until every file is written. A `source` that is the folder's segmentation stays as it is."""
+    """A `source` that is the folder's segmentation stays as it is."""
     cartilages = list(findings.cartilages.values())
     picture = draw_overview(ct, segmentation.labels, findings)
+    written = partial_path(folder, SEGMENTATION_NAME)
     writers: dict[str, Callable[[Path], object]] = {
         SEGMENTATION_NAME: lambda path: write_segmentation(
             path, segmentation.labels, _segments(findings, segmentation.labels)
@@ -76,20 +77,11 @@ def write_result(
         "centerlines.mrk.json": lambda path: write_curves(path, _curves(cartilages)),
         "measurements.csv": lambda path: _write_measurements(path, cartilages),
         "overview.png": lambda path: picture.save(path, "PNG", compress_level=3),
-        "result.json": lambda path: _write_record(path, ct, findings, origin, stopwatch, partial[SEGMENTATION_NAME]),
+        "result.json": lambda path: _write_record(path, ct, findings, origin, stopwatch, written),
     }
-    partial = {name: folder / f".partial.{name}" for name in writers}
     if _is_same(folder / SEGMENTATION_NAME, source):
         del writers[SEGMENTATION_NAME]
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        for name, write in writers.items():
-            write(partial[name])
-        for name in writers:
-            partial[name].replace(folder / name)
-    finally:
-        for path in partial.values():
-            path.unlink(missing_ok=True)
+    write_together(folder, writers)
 
 
 def segment_of(name: str, tags: dict[str, str]) -> Segment:

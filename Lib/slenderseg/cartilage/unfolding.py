@@ -101,10 +101,16 @@ def fit_chest_wall(ct: sitk.Image) -> ChestWall:
 def wall_through(points: np.ndarray) -> ChestWall:
     """A wall from known cartilage alone: quick, and only right near the points."""
     low, high = points.min(axis=0), points.max(axis=0)
-    depth = max(60.0, 0.4 * (high[0] - low[0]), high[1] - low[1] + 10)
+    axis = axis_behind(points, (low[0] + high[0]) / 2)
     rows, columns = int((high[2] - low[2] + 60) / _NODE_MM) + 1, int(2 * HALF_WIDTH_MM / _NODE_MM) + 1
-    flat = ChestWall(np.array([(low[0] + high[0]) / 2, low[1] + depth]), low[2] - 30, np.full((rows, columns), depth))
+    flat = ChestWall(axis, low[2] - 30, np.full((rows, columns), axis[1] - low[1]))
     return flat.through(points, pull=1e-6)
+
+
+def axis_behind(points: np.ndarray, midline_x: float) -> np.ndarray:
+    """About the middle of the chest whose cartilages these are."""
+    width, depth, _ = np.ptp(points, axis=0)
+    return np.array([midline_x, points[:, 1].min() + max(60.0, 0.4 * width, depth + 10)])
 
 
 def _ray_points(axis: np.ndarray, across: np.ndarray, z: np.ndarray, radius: np.ndarray) -> np.ndarray:

@@ -67,7 +67,7 @@ def unfolded_view(ct: sitk.Image, labels: sitk.Image, found: list[Cartilage], si
     columns, rows, step = columns / shrink, rows[::-1], 1 + size[0] // 800
     surface = wall.to_world(columns[None, ::step], rows[::step, None])
     picture = _outlined(sample(ct, surface), sample(labels, surface, 0, order=0), step)
-    view = WallPicture(_titled(picture, "Chest wall, unfolded, from the front"), wall, columns, rows)
+    view = WallPicture(titled(picture, "Chest wall, unfolded, from the front"), wall, columns, rows)
     for cartilage in found:
         pixels, is_left = view.pixels_of(points_along([cartilage])), cartilage.name[0] == "L"
         ImageDraw.Draw(picture).line(pixels.ravel().tolist(), rgb_of(cartilage.name))
@@ -102,7 +102,7 @@ def straightened_view(
         ((6, "ld"), (size[0] - 6, "rd")), ("rib", "sternum or tip")[:: -1 if is_left else 1], strict=True
     ):
         write_text(picture, (x, size[1] - 2), end, 12, "white", anchor)
-    return _titled(picture, f"{name}, straightened: face on, and edge on")
+    return titled(picture, f"{name}, straightened: face on, and edge on")
 
 
 def axial_view(
@@ -111,7 +111,7 @@ def axial_view(
     points = points_along(found)
     x, y = _frame(points[:, 0], points[:, 1], size)
     plane = np.stack(np.broadcast_arrays(x[None, ::2], y[::2, None], z), axis=-1)
-    return _titled(_outlined(sample(ct, plane), sample(labels, plane, 0, order=0), 2), f"Axial, S {z:.0f} mm")
+    return titled(_outlined(sample(ct, plane), sample(labels, plane, 0, order=0), 2), f"Axial, S {z:.0f} mm")
 
 
 def _frame(across: np.ndarray, down: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
@@ -133,7 +133,7 @@ def _outlined(hu: np.ndarray, labels: np.ndarray, zoom: int) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def _titled(picture: Image.Image, title: str) -> Image.Image:
+def titled(picture: Image.Image, title: str) -> Image.Image:
     ImageDraw.Draw(picture).rectangle((0, 0, picture.width, _TITLE_PIXELS), "black")
     write_text(picture, (picture.width / 2, _TITLE_PIXELS / 2), title, 14, "white", "mm")
     write_text(picture, (8, 0), "R", 12 + picture.width // 60, "white")

@@ -19,6 +19,10 @@ def add_ct(parser: ArgumentParser, count: str | None = None) -> None:
     parser.add_argument("--series", metavar="UID", help="the series to use, where a DICOM folder holds several")
 
 
+def add_segmentation(parser: ArgumentParser) -> None:
+    parser.add_argument("segmentation", type=Path, metavar="SEGMENTATION", help="a .seg.nrrd, or labels of 1 to 20")
+
+
 def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
 
@@ -33,18 +37,18 @@ def show_progress(step: str, share: float) -> None:
 
 
 def complain(message: str) -> None:
-    _clear_progress()
+    clear_progress()
     print(f"slenderseg: {message}", file=sys.stderr)
 
 
 def report(result: CartilageResult) -> None:
-    _clear_progress()
+    clear_progress()
     found = sum(cartilage.volume_ml is not None for cartilage in result.cartilages.values())
     print(f"{found} of {len(result.cartilages)} cartilages; see {result.folder / 'overview.png'}")
     for warning in result.warnings:
         print(f"  Warning: {warning}")
 
 
-def _clear_progress() -> None:
+def clear_progress() -> None:
     if sys.stderr.isatty():
         print(" " * 45, end="\r", file=sys.stderr, flush=True)

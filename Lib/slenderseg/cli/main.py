@@ -5,7 +5,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from slenderseg.cli import cartilage, demo, doctor, evaluate, grow, measure, train
+from slenderseg.cli import cartilage, demo, doctor, evaluate, grow, measure, plan, train
 from slenderseg.cli.console import BAD_INPUT, complain
 from slenderseg.errors import InputError
 from slenderseg.version import VERSION
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=VERSION)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, cartilage, measure, grow, train, evaluate, doctor):
+    for module in (demo, cartilage, measure, plan, grow, train, evaluate, doctor):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )

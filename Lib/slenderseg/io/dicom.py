@@ -12,6 +12,7 @@ from pydicom.errors import InvalidDicomError
 
 from slenderseg.errors import InputError
 from slenderseg.io.native import captured_native_errors
+from slenderseg.io.patients import Patient, patient_from
 
 _FEWEST_SLICES = 4
 _CT_IMAGE = "1.2.840.10008.5.1.4.1.1.2"
@@ -47,6 +48,12 @@ def read_series(folder: Path, series: str | None = None) -> sitk.Image:
     image.SetSpacing([*slices[0].pixel_mm, step])
     image.SetDirection(np.stack([*slices[0].axes, normal], axis=1).ravel().tolist())
     return image
+
+
+def read_patient(folder: Path, series: str | None = None) -> Patient:
+    header = pydicom.dcmread(_chosen_series(folder, series)[0].path, stop_before_pixels=True)
+    keys = "PatientID", "StudyDate", "PatientBirthDate", "PatientAge"
+    return patient_from(*(str(header.get(key) or "") for key in keys))
 
 
 def _chosen_series(folder: Path, wanted: str | None) -> list[_Slice]:

@@ -27,6 +27,14 @@ def is_inside(image: sitk.Image, points: np.ndarray) -> np.ndarray:
     return np.all((indices >= -0.5) & (indices <= np.array(image.GetSize()[::-1]) - 0.5), axis=-1)
 
 
+def is_aligned(part: sitk.Image, image: sitk.Image) -> bool:
+    """Whether `part` has the voxels of `image` or even splits of them, in any order and over any extent."""
+    steps = np.linalg.solve(voxel_axes(part), voxel_axes(image))
+    corner = world_to_index(part, index_to_world(image, np.full(3, -0.5))) + 0.5
+    is_parallel = np.count_nonzero(steps.round()) == 3 and np.abs(steps - steps.round()).max() < 1e-3
+    return bool(is_parallel and np.abs(corner - corner.round()).max() < 0.05)
+
+
 def world_bounds(image: sitk.Image) -> np.ndarray:
     """The low and high corner of the upright box around all voxels, shape (2, 3)."""
     corners = np.array(list(np.ndindex(2, 2, 2))) * image.GetSize()[::-1] - 0.5

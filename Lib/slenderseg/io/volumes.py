@@ -13,6 +13,7 @@ import SimpleITK as sitk
 from slenderseg.errors import InputError
 from slenderseg.io.geometry import AIR_HU, like
 from slenderseg.io.native import captured_native_errors
+from slenderseg.io.patients import Patient
 
 VOLUME_SUFFIXES = (".seg.nrrd", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
 _COPY_AGAIN = "Copy or export it again."
@@ -31,6 +32,15 @@ def read_ct(path: Path, series: str | None = None) -> sitk.Image:
     if image.GetNumberOfComponentsPerPixel() > 1:
         raise InputError(f"{path} has several values a voxel, so it is not a CT. Give the CT volume itself.")
     return as_hounsfield(image)
+
+
+def patient_of(path: Path, series: str | None = None) -> Patient:
+    """Only a DICOM folder says whose scan it is."""
+    if not path.is_dir():
+        return Patient()
+    from slenderseg.io.dicom import read_patient
+
+    return read_patient(path, series)
 
 
 def as_hounsfield(image: sitk.Image) -> sitk.Image:

@@ -38,6 +38,16 @@ def set_labels(labels: Node, places_mm: dict[str, np.ndarray]) -> None:
             labels.AddControlPointWorld((place * LPS_RAS).tolist(), text)
 
 
+def set_handles(handles: Node, places_mm: dict[str, np.ndarray]) -> None:
+    """Points that can be dragged, but not added or deleted. They are kept where they can be, as one may be held."""
+    if handles.GetNumberOfControlPoints() != len(places_mm):
+        handles.SetFixedNumberOfControlPoints(False)
+        set_labels(handles, places_mm)
+        handles.SetFixedNumberOfControlPoints(True)
+    for index, place in enumerate(places_mm.values()):
+        handles.SetNthControlPointPositionWorld(index, (place * LPS_RAS).tolist())
+
+
 def points_of(curve: Node) -> np.ndarray:
     """Only the placed points: one follows the mouse while a curve is drawn."""
     placed = [

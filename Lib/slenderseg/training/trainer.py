@@ -131,6 +131,14 @@ class _Keeper(Callback):
             self.save(trainer.global_step)
 
 
+class _Bar(TQDMProgressBar):
+    def on_train_start(self, trainer: Trainer, stage: LightningModule, *_: Any) -> None:
+        # Lightning sets the bar's length when an epoch starts, which a resumed run is already past.
+        super().on_train_start()
+        self.train_progress_bar.reset(trainer.max_steps)
+        self.train_progress_bar.initial = self.train_progress_bar.n = trainer.global_step
+
+
 def _fit(stage: Stage, run: Path, device: torch.device, keeper: _Keeper) -> None:
     settings, checkpoint = stage.settings, keeper.checkpoint
     if checkpoint.exists():
@@ -157,7 +165,7 @@ def _fit(stage: Stage, run: Path, device: torch.device, keeper: _Keeper) -> None
             num_sanity_val_steps=0,
             log_every_n_steps=min(10, stage.steps),
             logger=TensorBoardLogger(run, "tensorboard", stage.name, default_hp_metric=False),
-            callbacks=[keeper, TQDMProgressBar()] if settings.progress_bar else [keeper],
+            callbacks=[keeper, _Bar()] if settings.progress_bar else [keeper],
             enable_progress_bar=settings.progress_bar,
             enable_checkpointing=False,
             enable_model_summary=False,
