@@ -83,7 +83,10 @@ class NosePlanner:
                     key = Stretch("", donor.name, at, float(at + length)), tuple(grafts)
                     self._known[key] = self._known.get(key) or self._candidate(donor, *key)
                     candidates.append(self._known[key])
-        return sorted(candidates, key=lambda candidate: candidate.rank)
+        # Among equals the larger cartilage wins, whichever side it is on.
+        return sorted(
+            candidates, key=lambda one: (one.rank, -len(self.site.donors[one.stretch.cartilage].solid.voxels))
+        )
 
     def _candidate(self, donor: Donor, stretch: Stretch, grafts: tuple[Graft, ...]) -> Candidate:
         rules, span = self.rules, (stretch.from_mm, stretch.to_mm)
