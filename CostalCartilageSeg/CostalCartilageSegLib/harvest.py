@@ -7,6 +7,7 @@ import numpy as np
 
 from CostalCartilageSegLib.case import Case
 from CostalCartilageSegLib.plan_nodes import PlanNodes
+from slenderseg.cartilage.annotation import indices_of
 from slenderseg.cartilage.review import is_reviewed
 from slenderseg.errors import InputError
 from slenderseg.harvest.meshes import meshes_of
@@ -15,6 +16,7 @@ from slenderseg.harvest.planning import Plan, Planner
 from slenderseg.harvest.record import Record, moved_cuts_in, record_of, request_in
 from slenderseg.harvest.request import Request
 from slenderseg.harvest.wording import OUT_OF_DATE
+from slenderseg.io.geometry import voxel_axes, world_bounds
 from slenderseg.scene import markups
 from slenderseg.scene.patients import patient_in_scene
 
@@ -53,7 +55,12 @@ class Harvest:
     def follow_dragged_cuts(self) -> None:
         record, node = self.record, self.nodes.cuts
         if record and node and not record["out_of_date"]:
-            for cut, point in zip(record["cuts"], markups.points_of(node), strict=False):
+            points = markups.points_of(node)
+            if len(points) != len(record["cuts"]):
+                # Slicer lets a point's position be cleared, which moves no cut.
+                self.nodes.place_cuts(record)
+                return
+            for cut, point in zip(record["cuts"], points, strict=True):
                 if np.linalg.norm(point - cut["point_mm"]) > _DRAGGED_MM:
                     self.move_cut(cut["number"], point)
                     # Moving one can move and renumber the others.
@@ -99,8 +106,14 @@ class Harvest:
     def _basis(self) -> Record:
         """All that an edit can change of what the plan rests on."""
         annotation, ct, digest = self.case.annotation, self.case.nodes.ct(), hashlib.sha256()
-        grid = np.round([*ct.GetOrigin(), *ct.GetSpacing(), *ct.GetDirection()], 2) + 0.0
+        # Counted in one direction, since Slicer may reverse a CT's slices when it reopens a scene.
+        axes, last = voxel_axes(ct), np.array(ct.GetSize()[::-1]) - 1
+        is_reversed = axes[np.abs(axes).argmax(axis=0), range(3)] < 0
         for name, voxels in annotation.voxels.items():
-            digest.update(name.encode() + voxels.astype("<i8").tobytes())
+            indices = np.abs(indices_of(ct, voxels) - last * is_reversed)
+            digest.update(name.encode() + np.sort(indices @ (2**40, 2**20, 1)).astype("<i8").tobytes())
         reviewed = [name for name, tags in annotation.tags.items() if is_reviewed(tags)]
-        return {"voxels": [digest.hexdigest(), *grid.tolist()], "reviewed": reviewed}
+        return {
+            "voxels": [digest.hexdigest(), *(world_bounds(ct) + 1e-4).round(1).ravel().tolist()],
+            "reviewed": reviewed,
+        }

@@ -48,9 +48,12 @@ class PlanNodes:
                 model.SetAttribute(_RECORD, colour_of_piece(index))
                 model.GetDisplayNode().SetVisibility2D(True)
                 node.AddNodeReferenceID(PIECE_ROLE, model.GetID())
-        cuts = self.cuts or self._add_cuts()
-        markups.set_handles(cuts, {str(cut["number"]): np.array(cut["point_mm"]) for cut in record["cuts"]})
+        self.place_cuts(record)
         node.GetDisplayNode().SetOpacity3D(_SEE_THROUGH)
+
+    def place_cuts(self, record: Record) -> None:
+        places = {str(cut["number"]): np.array(cut["point_mm"]) for cut in record["cuts"]}
+        markups.set_handles(self.cuts or self._add_cuts(), places)
 
     def show_state(self, is_out_of_date: bool) -> None:
         """An outdated plan is grey, and its cuts say so and cannot be dragged."""

@@ -128,6 +128,7 @@ def test_a_plan_is_marked_when_its_segmentation_changes(files, tmp_path):
         ((*EAR, "--technique", "rhinoplasty"), "builds a nose"),
         ((*EAR, "--technique", "nagato"), "Give nagata, brent"),
         (("--technique", "rhinoplasty", "--graft", "40x0x2"), "is 0 mm"),
+        (("--technique", "rhinoplasty", "--graft", "7x35x3"), "length first"),
         (("--technique", "rhinoplasty", "--graft", "40x8"), "length x width x thickness"),
     ],
 )

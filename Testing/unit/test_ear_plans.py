@@ -106,6 +106,18 @@ def test_a_piece_keeps_clear_of_calcification():
     assert helix.stretches[0].from_mm == pytest.approx(30, abs=2.5)
 
 
+def test_a_stray_voxel_changes_no_verdict(chest):
+    ct, labels = cage()
+    labels[190, 25, 5], labels[60, 25, 110] = 8, 6
+    strayed, clean = ([(p.verdict, round(p.spare_mm)) for p in c.plan().pieces] for c in (Chest(ct, labels), chest))
+    assert strayed == clean
+
+
+def test_one_side_alone_gives_no_distance_from_the_midline():
+    plan = Chest(*cage(**dict.fromkeys(["R1", "R6", "R7", "R8", "R9"]))).plan()
+    assert {cut.from_midline_mm for cut in plan.cuts} == {None}
+
+
 def test_no_piece_crosses_a_gap():
     ct, labels = cage()
     labels[260:264, :, 20:40] = 0
@@ -120,7 +132,9 @@ def test_what_the_scan_cuts_off_cannot_be_told(chest):
     assert (lower_edge.verdict, lower_edge.feasible) == ("cannot_tell", False)
 
     narrow = Chest(chest.ct[:290], chest.labels[:290])
-    assert piece(narrow.plan(helix=80), "helix").verdict == "cannot_tell"
+    planner = narrow.planner(helix=80)
+    assert piece(planner.plan(), "helix").verdict == "cannot_tell"
+    assert piece(planner.plan({("helix", "L8"): (12, 60)}), "helix").verdict == "cannot_tell"
     plan = narrow.plan(helix=50)
     assert piece(plan, "helix").verdict == "fits"
     assert [cut.from_junction_mm for cut in plan.cuts if cut.cartilage == "L8"] == [None, None]

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import slicer
 
 from slenderseg.cartilage.label_files import Segmentation
@@ -13,7 +14,8 @@ from support.editing import brush
 def add_case(user):
     from CostalCartilageSegLib.case import Case
 
-    ct, labels = cage()
+    # Left-handed, as many NIfTI files are. Slicer reverses such a volume when it reopens a scene.
+    ct, labels = (sitk.DICOMOrient(image, "LAS") for image in cage())
     user.panel.context.show_case(Case.create(add_volume(slicer.mrmlScene, ct, "<b>Doe"), Segmentation(labels)))
     user.wait()
 
@@ -47,6 +49,10 @@ def test_drag_save_reopen_and_export(planned, tmp_path):
     assert (user.piece("helix")["cut"], user.piece("helix")["verdict"]) == ("L8: 60", "Short")
     assert "Short: helix by 10 mm" in user.ui.verdictLabel.text
     shown = user.ui.verdictLabel.text
+    user.panel.planning.harvest.nodes.cuts.UnsetNthControlPointPosition(4)
+    user.wait()
+    assert user.piece("helix")["cut"] == "L8: 60"
+    assert user.panel.planning.harvest.nodes.cuts.GetNumberOfDefinedControlPoints() == 10
 
     assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
     scene.Clear()

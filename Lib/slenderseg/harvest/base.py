@@ -43,7 +43,8 @@ class BaseFitter:
         if not unmoved.feasible:
             return replace(unmoved, stretches=stretches, layout=piece.layout, spare_mm=piece.spare_mm)
         if piece.feasible:
-            return replace(unmoved, stretches=stretches, layout=piece.layout, calcified_pct=piece.calcified_pct)
+            unmoved = replace(unmoved, stretches=stretches, layout=piece.layout, calcified_pct=piece.calcified_pct)
+            return self._judged(unmoved)
         return replace(piece, stretches=stretches, cause="cuts", reason=f"Between these cuts, {piece.reason}")
 
     def _fit(self, cover: Cover, known: np.ndarray | None = None) -> Piece:
@@ -52,15 +53,16 @@ class BaseFitter:
         pose, share = outline.best_pose(cover, height, width, first=pose if known is None else known)
         if growth >= 0 and share > self._limit:
             # A gap can be too much of this outline and little enough of a larger one, which is then cut instead.
-            height, width = height + growth, width + growth
-            pose, share = outline.best_pose(cover, height, width, first=self._pose(cover, growth, growth, known))
+            more = next(mm for mm in (*np.arange(1, growth), growth) if self._pose(cover, mm, mm, known) is not None)
+            height, width = height + more, width + more
+            pose, share = outline.best_pose(cover, height, width, first=self._pose(cover, more, more, known))
         stretches, thickness, calcified = self._under(cover, height, width, pose)
         layout = Layout(height, width, pose, 100 * share, thickness)
         needed = self.height_mm, self.width_mm, rules.base_thickness_mm
         piece = Piece(NAME, needed, "short", growth, growth, "", self.names, stretches, None, calcified, layout)
         if growth < 0:
-            largest = f"{self.height_mm + growth:.0f} x {self.width_mm + growth:.0f} mm"
-            reason = f"{100 * share:.0f}% of a {height:g} x {width:g} mm base is uncovered"
+            largest = f"{self.height_mm + growth:.1f} x {self.width_mm + growth:.1f} mm"
+            reason = f"{100 * share:.1f}% of a {height:g} x {width:g} mm base is uncovered"
             return replace(
                 piece, reason=f"{reason}; the largest that fits is {largest}." if stretches else f"{reason}."
             )
@@ -69,9 +71,16 @@ class BaseFitter:
         if thickness < rules.base_thickness_mm:
             reason = f"The cartilage is too thin: {thickness:.1f} mm of the {rules.base_thickness_mm:g} mm needed."
             return replace(piece, cause="too_thin", reason=reason)
-        verdict, reason = judged(longer, float(piece.spare_across_mm or 0), END_ERROR_MM)
-        larger = f" It is cut {growth:.0f} mm larger, to reach across a gap." * (width > self.width_mm)
-        return replace(piece, verdict=verdict, reason=f"{reason} {100 * share:.0f}% of it is uncovered.{larger}")
+        return self._judged(piece)
+
+    def _judged(self, piece: Piece) -> Piece:
+        assert piece.layout
+        across = min(float(piece.spare_across_mm or 0), piece.layout.thickness_mm - self.rules.base_thickness_mm)
+        verdict, reason = judged(piece.spare_mm, across, END_ERROR_MM)
+        reason += f" {piece.layout.uncovered_pct:.0f}% of it is uncovered."
+        if more := piece.layout.width_mm - self.width_mm:
+            reason += f" That is of an outline {more:g} mm larger, which reaches across a gap; trimming it bares more."
+        return replace(piece, verdict=verdict, spare_across_mm=across, reason=reason)
 
     def _pose(self, cover: Cover, higher: float, wider: float, known: np.ndarray | None = None) -> np.ndarray | None:
         size = self.height_mm + higher, self.width_mm + wider

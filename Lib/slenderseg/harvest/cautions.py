@@ -62,6 +62,8 @@ def _about_technique(site: Site, request: Request, age_years: float | None) -> I
         yield f"The donor side was chosen by hand. {technique.name} would take the {_usual_side(request, rules)}."
     if age_years and technique.youngest_age_years and age_years < technique.youngest_age_years:
         yield f"The patient is {age_years:.3g}, and {technique.name} asks for {technique.youngest_age_years:g} years."
+    if technique.youngest_age_years and not age_years:
+        yield f"The age is not known, and {technique.name} asks for {technique.youngest_age_years:g} years."
     girth, smallest = site.girth, technique.smallest_chest_mm
     if girth and smallest and girth.circumference_mm < smallest and not girth.is_lower_bound:
         chest = f"{girth.circumference_mm / 10:.1f} cm"

@@ -23,6 +23,8 @@ class Midline:
 
     x_mm: float
     slope: float = 0.0
+    is_known: bool = True
+    """False where it is only a guess, from the body as a whole."""
 
     def x_at(self, z: float | np.ndarray) -> np.ndarray:
         return np.asarray(self.x_mm + self.slope * z)
@@ -42,7 +44,7 @@ class Girth:
 def midline_of(ct: sitk.Image, cartilages: dict[str, Cartilage]) -> Midline:
     pairs = [pair for number in range(1, 8) if len(pair := _medial_ends(cartilages, number)) == 2]
     if not pairs:
-        return Midline(midline_x(cartilages, body_midline_x(ct)))
+        return Midline(midline_x(cartilages, body_midline_x(ct)), is_known=False)
     x, _, z = np.mean(pairs, axis=1).T
     # Medians, so that one cartilage that stops early does not pull it aside.
     slopes = [(x[a] - x[b]) / (z[a] - z[b]) for a, b in np.argwhere(z[:, None] - z > 30)]

@@ -60,6 +60,7 @@ def core_of(donor: Donor, from_mm: float, to_mm: float) -> Core:
     line = donor.point_at(np.linspace(from_mm, to_mm, 9))
     centre, along = line.mean(axis=0), curves.unit(line[-1] - line[0])
     voxels = donor.solid.points_mm[(donor.voxel_places_mm >= from_mm) & (donor.voxel_places_mm <= to_mm)]
+    voxels = voxels[np.linalg.norm(voxels - centre, axis=1) < to_mm - from_mm + 10]
     _, outward, sideways = curves.frames(np.stack([centre, centre + along]), donor.frames[1].mean(axis=0)[None])
     plane = np.stack([outward[0], sideways[0] * (-1 if donor.name[0] == "L" else 1)])
     offsets = (voxels - centre) @ plane.T

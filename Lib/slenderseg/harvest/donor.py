@@ -88,6 +88,11 @@ class Donor:
         return self.along_mm[nearest] + ahead
 
     @cached_property
+    def body_mm(self) -> np.ndarray:
+        """Its voxels, without strays and other pieces."""
+        return self.solid.points_mm[self._stations.query(self.solid.points_mm)[0] < 18]
+
+    @cached_property
     def voxel_places_mm(self) -> np.ndarray:
         return self.place_of(self.solid.points_mm)
 

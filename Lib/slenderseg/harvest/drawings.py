@@ -7,7 +7,6 @@ import numpy as np
 from slenderseg.harvest import outline
 from slenderseg.harvest.donor import Donor
 from slenderseg.harvest.markup import tag
-from slenderseg.harvest.pieces import Layout
 from slenderseg.harvest.planning import Plan
 from slenderseg.harvest.wording import colour_of_piece
 
@@ -52,17 +51,17 @@ def profile(plan: Plan, donor: Donor, longest_mm: float) -> Element:
     return tag("svg", *parts, viewBox=f"0 0 {_LEFT + _PLOT_WIDTH + 36} {bottom + 18}", font_size=10, class_="profile")
 
 
-def template(layout: Layout, ear: str) -> Element:
+def template(height_mm: float, width_mm: float, ear: str) -> Element:
     """One unit is a millimetre on paper."""
-    width, height = max(layout.width_mm + 36, 70), layout.height_mm + 26
+    width, height = max(width_mm + 36, 70), height_mm + 26
     backwards = 1 if ear == "left" else -1
-    edge = outline.unit_outline() * (backwards * layout.width_mm, -layout.height_mm) + (width / 2, height / 2 - 3)
+    edge = outline.unit_outline() * (backwards * width_mm, -height_mm) + (width / 2, height / 2 - 3)
     left = width / 2 - 25
     return tag(
         "svg",
         tag("polygon", points=_points(edge), fill="none", stroke="black", stroke_width=0.3, id="base-outline"),
-        _text(width / 2, 5, f"{ear.upper()} ear, base {layout.height_mm:g} x {layout.width_mm:g} mm", "middle"),
-        _text(width / 2 - backwards * (layout.width_mm / 2 + 8), height / 2, "front", "middle"),
+        _text(width / 2, 5, f"{ear.upper()} ear, base {height_mm:g} x {width_mm:g} mm", "middle"),
+        _text(width / 2 - backwards * (width_mm / 2 + 8), height / 2, "front", "middle"),
         tag("rect", x=left, y=height - 9, width=50, height=1.2, id="bar"),
         _text(width / 2, height - 3, "50 mm", "middle"),
         viewBox=f"0 0 {width} {height}",

@@ -37,7 +37,14 @@ class EarPlanner:
         for strip, length in self._lengths.items():
             taken = _stretches(pieces)
             if own := [stretch for stretch in set_by_hand if stretch.name == strip.name]:
-                pieces.append(fit_between_cuts(self.site, strip, length, own[0], taken))
+                piece, best = (
+                    fit_between_cuts(self.site, strip, length, own[0], taken),
+                    self._strip(strip, pieces, taken),
+                )
+                if not piece.feasible and not best.feasible:
+                    # No cuts would do, so the cuts are not the cause.
+                    piece = replace(piece, verdict=best.verdict, cause=best.cause, reason=best.reason)
+                pieces.append(piece)
             else:
                 pieces.append(self._strip(strip, pieces, [*taken, *set_by_hand]))
         return pieces

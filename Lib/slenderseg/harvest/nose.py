@@ -65,7 +65,8 @@ class NosePlanner:
                 carved = self._carved(ranked[0], stretch, taken)
             else:
                 carved = [self._without_room(left[0], ranked, names, taken, stretch, set_by_hand is not None)]
-            pieces += [p if p.feasible or set_by_hand else self._with_offers(p, names) for p in carved]
+            would_fit = {piece.name for piece in self.pieces({}) if piece.feasible} if set_by_hand else set()
+            pieces += [p if p.feasible or p.name in would_fit else self._with_offers(p, names) for p in carved]
             left = [graft for graft in left if all(graft.name != piece.name for piece in carved)]
             # One incision: the other grafts come from the side of the first.
             names = [name for name in names if not stretch or name[0] == stretch.cartilage[0]]

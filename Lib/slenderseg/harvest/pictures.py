@@ -43,9 +43,10 @@ def front_picture(plan: Plan, meshes: dict[str, Mesh]) -> Image.Image:
             (x + (26 if is_left else -26), y), donor.name, "black", anchor="lm" if is_left else "rm", font_size=20
         )
     _paint(image, plan, {name: pixels_of(mesh.points_mm)[mesh.triangles] for name, mesh in meshes.items()})
-    ends = np.array([(site.midline.x_at(z), 0, z) for z in (low[2], high[2])], float)
-    draw.line(pixels_of(ends).ravel().tolist(), "#555555", 1)
-    draw.text(tuple(pixels_of(ends[0]) + (6, -4)), "midline", "black", anchor="ld", font_size=16)
+    if site.midline.is_known:
+        ends = np.array([(site.midline.x_at(z), 0, z) for z in (low[2], high[2])], float)
+        draw.line(pixels_of(ends).ravel().tolist(), "#555555", 1)
+        draw.text(tuple(pixels_of(ends[0]) + (6, -4)), "midline", "black", anchor="ld", font_size=16)
     if notch is not None:
         x, y = pixels_of(notch)
         draw.ellipse((x - 5, y - 5, x + 5, y + 5), "black")

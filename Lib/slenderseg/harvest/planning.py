@@ -29,7 +29,8 @@ class Cut:
     along_mm: float
     from_junction_mm: float | None
     """Along the cartilage. None where the junction cannot be seen."""
-    from_midline_mm: float
+    from_midline_mm: float | None
+    """None unless some cartilage is there on both sides."""
     from_notch_mm: float | None
     """In a straight line. None where the notch was not found."""
     below_notch_mm: float | None
@@ -144,7 +145,7 @@ class Planner:
             point,
             along,
             along if donor.starts_at_junction else None,
-            self.site.midline.distance(point),
+            self.site.midline.distance(point) if self.site.midline.is_known else None,
             None if notch is None else float(np.linalg.norm(point - notch)),
             None if notch is None else float(notch[2] - point[2]),
         )

@@ -104,7 +104,7 @@ def _joint(donors: tuple[Donor, ...], surface: np.ndarray) -> tuple[np.ndarray, 
 
 def _flattening(donors: tuple[Donor, ...]) -> tuple[np.ndarray, np.ndarray]:
     """A smooth surface through the cartilages, and its normals, on a grid whose steps along it are `PIXEL_MM`."""
-    points = np.concatenate([donor.solid.points_mm for donor in donors])
+    points = np.concatenate([donor.body_mm for donor in donors])
     centre, axes = points.mean(axis=0), _axes(donors, points)
     local = (points - centre) @ axes.T
 

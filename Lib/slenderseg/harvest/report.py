@@ -114,7 +114,7 @@ def _base(plan: Plan) -> Iterator[Element]:
             f"Darker is thicker, and red is calcified. {layout.uncovered_pct:.0f}% of the outline is uncovered, and "
             f"the median thickness is {layout.thickness_mm:.1f} mm. The cartilage's {face}.",
         ),
-        drawings.template(layout, ear),
+        drawings.template(*plan.pieces[0].needed_mm[:2], ear),
         tag(
             "p",
             "A general ear shape, not this patient's. Print at 100%, and check the bar with a ruler.",

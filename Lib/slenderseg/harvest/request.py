@@ -77,6 +77,8 @@ def _graft(name: str, size: GraftSize) -> Graft:
         raise InputError(f"The graft {size!r} is not length x width x thickness in mm. Give it like 35x7x3.") from None
     for mm in (length, width, thickness):
         _check(f"A size of the graft {size!r}", mm, 0.1, 300)
+    if length < max(width, thickness):
+        raise InputError(f"The graft {size!r} is wider or thicker than it is long. Give its length first, like 35x7x3.")
     return Graft(name, length, width, thickness)
 
 

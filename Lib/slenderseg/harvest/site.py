@@ -18,6 +18,8 @@ from slenderseg.harvest.donor import Donor, End
 from slenderseg.harvest.technique import Technique
 from slenderseg.io.geometry import upright
 
+_STRAY_MM3 = 20.0
+
 
 @dataclass(frozen=True)
 class Synchondrosis:
@@ -92,7 +94,8 @@ class Site:
             distances, nearest = cKDTree(line).query(voxels_mm)
             apart = nearest[distances > float(cartilage.width_mm or 0)] < len(line) / 2
             for end, is_beyond in ((0, apart), (-1, ~apart)):
-                is_seen[end] = not is_beyond.any() and not chest.is_at_scan_edge(self.ct, line[end], 5.0)
+                is_hidden = is_beyond.sum() * np.prod(self.ct.GetSpacing()) > _STRAY_MM3
+                is_seen[end] = not is_hidden and not chest.is_at_scan_edge(self.ct, line[end], 5.0)
         return is_seen[0], "unseen" if not is_seen[-1] else "sternum" if self._reaches_sternum(cartilage) else "tip"
 
     def _reaches_sternum(self, cartilage: Cartilage) -> bool:

@@ -126,6 +126,8 @@ class _Values:
         value = self.get(key)
         if not isinstance(value, list) or len(value) != 3 or not all(_is_between(mm, 0.1, 300) for mm in value):
             raise self._wrong(key, "[length, width, thickness], each from 0.1 to 300")
+        if value[0] < max(value):
+            raise self._wrong(key, "its length first")
         return [float(mm) for mm in value]
 
     def check_all_were_read(self) -> None:
