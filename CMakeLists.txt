@@ -8,7 +8,7 @@ set(SlenderSeg_REPOSITORY "https://example.org/SlenderSeg" CACHE STRING "Where t
 set(EXTENSION_HOMEPAGE "${SlenderSeg_REPOSITORY}")
 set(EXTENSION_CATEGORY "Segmentation")
 set(EXTENSION_CONTRIBUTORS "The SlenderSeg developers")
-set(EXTENSION_DESCRIPTION "Finds, numbers and measures the 20 costal cartilages in a chest CT. For research.")
+set(EXTENSION_DESCRIPTION "Numbers costal cartilages in CT and plans their harvest; traces corneal nerves. For research.")
 set(EXTENSION_ICONURL "${SlenderSeg_REPOSITORY}/raw/main/Resources/SlenderSeg.png")
 set(EXTENSION_SCREENSHOTURLS "${SlenderSeg_REPOSITORY}/raw/main/Resources/Screenshots/views.png")
 set(EXTENSION_DEPENDS "NA")
@@ -17,6 +17,7 @@ find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})
 
 add_subdirectory(Lib/slenderseg)
+add_subdirectory(CornealNerveSeg)
 add_subdirectory(CostalCartilageSeg)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})

@@ -34,5 +34,5 @@ jobs:
       - name: Run the self-tests
         run: |
           xvfb-run -a "$RUNNER_TEMP/slicer/Slicer" --no-splash --testing \
-            --additional-module-paths "$PWD/CostalCartilageSeg" \
+            --additional-module-paths "$PWD/CostalCartilageSeg" "$PWD/CornealNerveSeg" \
             --python-script "$PWD/Testing/desktop/run_self_tests.py"

@@ -8,17 +8,12 @@ class ExportPanel:
     def __init__(self, context: Context) -> None:
         self.context, self.ui, self.logic = context, context.ui, context.logic
         context.on_click(self.ui.exportButton, self._export)
-        context.on_click(self.ui.trainingFolderButton, self._choose_training_set)
+        context.on_click(self.ui.trainingFolderButton, context.choose_training_set)
         context.on_click(self.ui.trainingButton, self._add_to_training_set)
 
     def refresh(self) -> None:
-        folder = self.context.path_setting("training set")
         self.ui.exportButton.enabled = self.ui.trainingButton.enabled = self.context.case is not None
-        self.ui.trainingFolderEdit.text = str(folder or "")
-        self.ui.commandLabel.visible = self.ui.commandText.visible = folder is not None
-        command = self.logic.training_command(folder, self.context.path_setting("model")) if folder else ""
-        if self.ui.commandText.plainText != command:
-            self.ui.commandText.plainText = command
+        self.context.show_training_set()
 
     def _export(self) -> None:
         folder = self.context.ask_for_folder("Choose a folder for the result")
@@ -28,14 +23,8 @@ class ExportPanel:
             self.logic.export(self.context.current(), folder)
             self._report(f"Exported to {folder}.")
 
-    def _choose_training_set(self) -> None:
-        if folder := self.context.ask_for_folder("Choose the folder of the training set"):
-            self.logic.settings().SetParameter("training set", str(folder))
-
     def _add_to_training_set(self) -> None:
-        if not self.context.path_setting("training set"):
-            self._choose_training_set()
-        if folder := self.context.path_setting("training set"):
+        if folder := self.context.path_setting("training set") or self.context.choose_training_set():
             case = self.context.current()
             added = self.logic.add_to_training_set(case, folder)
             count = sum(cartilage.reviewed for cartilage in case.findings.found)

@@ -1,16 +1,12 @@
 """Segment, open, plan and export, on a scene and a worker that are handed in. No Qt."""
 
 import json
-import shlex
-import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import SimpleITK as sitk
-import slicer
 
 from CostalCartilageSegLib.case import Case
 from CostalCartilageSegLib.harvest import Harvest
@@ -25,13 +21,11 @@ from slenderseg.harvest.request import GraftSize, Request
 from slenderseg.harvest.technique_files import read_technique
 from slenderseg.io.volumes import as_hounsfield, case_name, patient_of, read_ct
 from slenderseg.progress import Progress, Stopwatch, silent
-from slenderseg.requirements import FOR_TRAINING, installed_version
-from slenderseg.scene.installation import pinned_bundled_packages, start_installation
+from slenderseg.scene.logic import WorkerLogic
 from slenderseg.scene.patients import note_patient, patient_in_scene
 from slenderseg.scene.volumes import Node, add_volume, image_in_world, image_of
-from slenderseg.scene.worker import PACKAGE, Job, JobError, Worker, remove_abandoned_folders
+from slenderseg.scene.worker import Job, JobError, Worker
 
-_MODULE = "CostalCartilageSeg"
 _ORIGIN = "SlenderSeg.Origin"
 
 
@@ -42,24 +36,12 @@ class _Input:
     is_on_own_grid: bool
 
 
-class CostalCartilageSegLogic:
+class CostalCartilageSegLogic(WorkerLogic):
     """`segment` does a whole run. A panel calls `start`, then `is_running` from a timer, then `finish`."""
 
     def __init__(self, scene: Node, worker: Worker | None = None) -> None:
-        self.scene, self.worker = scene, worker or Worker()
-        self.job: Job | None = None
+        super().__init__(scene, worker, "CostalCartilageSeg", "cartilage")
         self._input: _Input | None = None
-        remove_abandoned_folders()
-
-    def settings(self) -> Node:
-        """The panel's choices, which are saved with the scene."""
-        node = self.scene.GetSingletonNode(_MODULE, "vtkMRMLScriptedModuleNode")
-        if node is None:
-            node = slicer.vtkMRMLScriptedModuleNode()
-            node.SetSingletonTag(_MODULE)
-            node.SetName(_MODULE)
-            self.scene.AddNode(node)
-        return node
 
     def load_phantom(self) -> Node:
         return add_volume(self.scene, make_phantom().ct, "Phantom chest")
@@ -92,24 +74,11 @@ class CostalCartilageSegLogic:
             raise
         return job
 
-    def start_installing(self, packages: list[str]) -> Job:
-        job = self._new_job()
-        try:
-            start_installation(job, packages)
-        except BaseException:
-            self.cancel()
-            raise
-        return job
-
     def is_running(self) -> bool:
-        """Raises `JobError` if the job failed or lost its volume, and then leaves nothing of it behind."""
-        try:
-            if self._input and self._input.volume.GetScene() is None:
-                raise JobError("The CT was removed from the scene, so the run was stopped.")
-            return self.job is not None and self.job.is_running()
-        except BaseException:
+        if self._input and self._input.volume.GetScene() is None:
             self.cancel()
-            raise
+            raise JobError("The CT was removed from the scene, so the run was stopped.")
+        return super().is_running()
 
     def finish(self) -> Case:
         """Bring the finished run into the scene, as new nodes."""
@@ -130,10 +99,8 @@ class CostalCartilageSegLogic:
         return _create(volume, labels, replace(origin, ct=Path(storage.GetFileName()) if is_one_file else None))
 
     def cancel(self) -> None:
-        """End the worker and all that it started, and remove the temporary CT."""
-        job, self.job, self._input = self.job, None, None
-        if job:
-            job.close()
+        self._input = None
+        super().cancel()
 
     def open_result(self, folder: Path, volume: Node | None = None) -> Case:
         """Load a result that a command wrote, onto `volume` if that is its CT, or else with the CT that it names."""
@@ -190,22 +157,6 @@ class CostalCartilageSegLogic:
         """Gives the case's own subfolder."""
         findings = case.findings
         return add_case(folder, case.nodes.ct(), case.labels, findings)
-
-    def training_command(self, folder: Path, model: Path | None = None) -> str:
-        """For a terminal: fine-tunes `model`, or the default, into a new folder beside the training set."""
-        runs = (folder.with_name(f"{folder.name}-run{number}") for number in range(1, sys.maxsize))
-        run = next(run for run in runs if not run.exists())
-        train = [str(PACKAGE), "train", "cartilage", str(folder), "-o", str(run), "--steps", "1000"]
-        commands = [[*self.worker.python, *train, "--start-from", str(model or "default")]]
-        if not all(installed_version(name) for name in FOR_TRAINING):
-            commands.insert(0, [*self.worker.python, "-m", "pip", "install", *FOR_TRAINING, *pinned_bundled_packages()])
-        return "\n".join(map(subprocess.list2cmdline if sys.platform == "win32" else shlex.join, commands))
-
-    def _new_job(self) -> Job:
-        if self.job:
-            raise InputError("A run is under way. Wait for it, or cancel it.")
-        self.job = Job(self.worker)
-        return self.job
 
 
 def _is_still(volume: Node, image: sitk.Image) -> bool:

@@ -68,14 +68,13 @@ class PlanNodes:
     def remove(self) -> None:
         self._remove_pieces()
         if self.cuts:
-            self.segmentation.GetScene().RemoveNode(self.cuts)
+            views.remove_node(self.cuts)
         self.segmentation.RemoveAttribute(_RECORD)
         self.segmentation.GetDisplayNode().SetOpacity3D(1.0)
 
     def _remove_pieces(self) -> None:
         for model in self.pieces:
-            for node in filter(None, (model.GetDisplayNode(), model.GetStorageNode(), model)):
-                self.segmentation.GetScene().RemoveNode(node)
+            views.remove_node(model)
         self.segmentation.RemoveNodeReferenceIDs(PIECE_ROLE)
 
     def _add_cuts(self) -> Node:

@@ -8,7 +8,7 @@ import qt
 from PIL import ImageColor
 
 from CostalCartilageSegLib.case import Case
-from CostalCartilageSegLib.context import EXPECTED_ERRORS, Context
+from CostalCartilageSegLib.context import Context
 from CostalCartilageSegLib.harvest import Harvest
 from slenderseg.errors import InputError
 from slenderseg.harvest import wording
@@ -17,6 +17,7 @@ from slenderseg.harvest.record import Record
 from slenderseg.harvest.request import Request
 from slenderseg.harvest.technique import EarRules
 from slenderseg.harvest.technique_files import SHIPPED, read_technique
+from slenderseg.scene.panel_context import EXPECTED_ERRORS
 
 _TECHNIQUES, _SIDES = list(SHIPPED), [None, "left", "right"]
 _FROM_FILE = len(_TECHNIQUES)

@@ -38,6 +38,7 @@ slicerMacroBuildScriptedModule(
     cli/grow.py
     cli/main.py
     cli/measure.py
+    cli/nerves.py
     cli/plan.py
     cli/train.py
     errors.py
@@ -70,6 +71,7 @@ slicerMacroBuildScriptedModule(
     io/__init__.py
     io/dicom.py
     io/folders.py
+    io/frames.py
     io/geometry.py
     io/markups.py
     io/native.py
@@ -77,25 +79,55 @@ slicerMacroBuildScriptedModule(
     io/segmentations.py
     io/tables.py
     io/volumes.py
+    nerves/__init__.py
+    nerves/batch.py
+    nerves/contrast.py
+    nerves/courses.py
+    nerves/frame_files.py
+    nerves/graph.py
+    nerves/identities.py
+    nerves/listing.py
+    nerves/morphometry.py
+    nerves/orientation.py
+    nerves/quality.py
+    nerves/scale.py
+    nerves/scoring.py
+    nerves/simulator.py
+    nerves/skeleton.py
+    nerves/study.py
+    nerves/tables.py
+    nerves/thinning.py
+    nerves/training_sets.py
     networks/__init__.py
     networks/cartilage_inference.py
     networks/cartilage_job.py
+    networks/deam.py
     networks/devices.py
     networks/diagnosis.py
     networks/guidance.py
     networks/locating.py
     networks/mamba.py
     networks/model_file.py
+    networks/nerve_inference.py
+    networks/nerve_job.py
+    networks/nerve_model_file.py
+    networks/nerveformer.py
     networks/presets.py
+    networks/resnet.py
     networks/sampling.py
     networks/tgdm.py
     networks/unet.py
     networks/views.py
+    networks/weights_file.py
     progress.py
     requirements.py
     scene/__init__.py
+    scene/editor.py
     scene/installation.py
+    scene/job_panel.py
+    scene/logic.py
     scene/markups.py
+    scene/panel_context.py
     scene/patients.py
     scene/segments.py
     scene/views.py
@@ -105,7 +137,13 @@ slicerMacroBuildScriptedModule(
     training/appearance.py
     training/datasets.py
     training/evaluation.py
+    training/fitting.py
     training/losses.py
+    training/nerve_datasets.py
+    training/nerve_evaluation.py
+    training/nerve_runs.py
+    training/nerve_samples.py
+    training/nerve_trainer.py
     training/optimiser.py
     training/packing.py
     training/packs.py
@@ -124,5 +162,6 @@ slicerMacroBuildScriptedModule(
     harvest/techniques/nagata.json
     harvest/techniques/rhinoplasty.json
     weights/cartilage.safetensors
+    weights/nerves.safetensors
   WITH_SUBDIR
   )

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, overload
 
 from slenderseg.errors import InputError
 from slenderseg.progress import Progress, Stopwatch, silent
@@ -27,11 +27,13 @@ if TYPE_CHECKING:
     from slenderseg.cartilage.result_files import Origin
     from slenderseg.harvest.pieces import Piece
     from slenderseg.harvest.planning import Cut
+    from slenderseg.nerves.tables import FrameResult, Subject
     from slenderseg.networks.diagnosis import Diagnosis
     from slenderseg.training.evaluation import Evaluation
+    from slenderseg.training.nerve_evaluation import NerveEvaluation
 
-__all__ = ["CartilageResult", "InputError", "PlanResult", "TrainingSettings"]
-__all__ += ["cartilage", "demo", "doctor", "evaluate", "grow", "measure", "plan", "train"]
+__all__ = ["CartilageResult", "InputError", "NerveResult", "PlanResult", "TrainingSettings"]
+__all__ += ["cartilage", "demo", "doctor", "evaluate", "grow", "measure", "nerves", "plan", "train"]
 
 AnyPath = str | PathLike[str]
 
@@ -56,6 +58,16 @@ class PlanResult:
     summary: tuple[str, ...]
     """The sides, the verdict and each fault, in words."""
     cautions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NerveResult:
+    folder: Path
+    frames: tuple[FrameResult, ...]
+    subjects: tuple[Subject, ...]
+    failures: dict[str, str]
+    """Why a frame has no result, by image."""
+    warnings: tuple[str, ...]
 
 
 def cartilage(
@@ -140,6 +152,49 @@ def plan(
     )
 
 
+def nerves(
+    images: AnyPath | Sequence[AnyPath],
+    output: AnyPath,
+    *,
+    um_per_pixel: float | None = None,
+    frames: AnyPath | None = None,
+    device: str = "auto",
+    model: AnyPath | None = None,
+    progress: Progress = silent,
+) -> NerveResult:
+    """Trace and measure frames, folders or mosaics. A bad frame is a failure in the result, unless all are bad."""
+    from slenderseg.io.folders import check_can_be_folder
+    from slenderseg.nerves.batch import run_frames
+    from slenderseg.nerves.identities import identities_of
+    from slenderseg.nerves.listing import list_frames
+    from slenderseg.nerves.scale import HRT_UM_PER_PIXEL, check_scale
+    from slenderseg.nerves.study import Study, check_is_no_other_result
+
+    stopwatch, study = (
+        Stopwatch(silent),
+        Study(Path(output), HRT_UM_PER_PIXEL if um_per_pixel is None else um_per_pixel),
+    )
+    check_scale(study.um_per_pixel)
+    check_can_be_folder(study.folder)
+    check_is_no_other_result(study.folder)
+    listed = list_frames([Path(images)] if isinstance(images, str | PathLike) else list(map(Path, images)))
+    identities, study.warnings = identities_of(listed, Path(frames) if frames else None)
+    progress("Loading the model", 0.0)
+    stopwatch.start("Loading the model", 0.0)
+    from slenderseg.networks.nerve_job import NerveSegmenter
+
+    segmenter = NerveSegmenter(Path(model) if model else None, device, study.um_per_pixel)
+    stopwatch.start("Frames", 0.0)
+    run_frames(study, listed, identities, segmenter, progress)
+    if not study.frames:
+        raise InputError(next(iter(study.failures.values())))
+    study.warnings += filter(None, [segmenter.fallback_reason, segmenter.caution])
+    used = {"model_sha256": segmenter.model.sha256, "device": str(segmenter.device)}
+    study.run = used | {"timings_s": stopwatch.seconds()}
+    study.write()
+    return NerveResult(study.folder, tuple(study.frames), tuple(study.subjects), study.failures, tuple(study.warnings))
+
+
 def grow(
     ct: AnyPath, tracing: AnyPath, output: AnyPath, *, series: str | None = None, progress: Progress = silent
 ) -> CartilageResult:
@@ -187,19 +242,37 @@ def train(
     progress: Progress = silent,
 ) -> Path:
     """Train in the folder `run`, or go on from its checkpoint. Returns the model, or with `pack_only` the packs."""
+    _check_task(task)
+    if task == "nerves":
+        from slenderseg.training.nerve_runs import run_nerve_training
+
+        if pack_only:
+            raise InputError("Frames are small and need no packing. Leave out --pack-only.")
+        return run_nerve_training(Path(data), Path(run), settings or TrainingSettings(), progress)
     from slenderseg.training.runs import run_training
 
-    _check_task(task)
     return run_training(Path(data), Path(run), settings or TrainingSettings(), pack_only, progress)
 
 
+@overload
+def evaluate(
+    task: Literal["cartilage"], predictions: AnyPath, truth: AnyPath, *, convention: str = ..., progress: Progress = ...
+) -> Evaluation: ...
+@overload
+def evaluate(
+    task: Literal["nerves"], predictions: AnyPath, truth: AnyPath, *, progress: Progress = ...
+) -> NerveEvaluation: ...
 def evaluate(
     task: str, predictions: AnyPath, truth: AnyPath, *, convention: str = "present", progress: Progress = silent
-) -> Evaluation:
-    """DSC and NSD for each cartilage of two segmentations, or of two folders whose cases match by name."""
+) -> Evaluation | NerveEvaluation:
+    """Score two segmentations, or two folders whose cases or frames match by name."""
+    _check_task(task)
+    if task == "nerves":
+        from slenderseg.training.nerve_evaluation import evaluate_nerves
+
+        return evaluate_nerves(Path(predictions), Path(truth), progress)
     from slenderseg.training.evaluation import evaluate_folders
 
-    _check_task(task)
     return evaluate_folders(Path(predictions), Path(truth), convention, progress)
 
 
@@ -211,8 +284,8 @@ def doctor() -> Diagnosis:
 
 
 def _check_task(task: str) -> None:
-    if task != "cartilage":
-        raise InputError(f"{task!r} is not a task. Give cartilage.")
+    if task not in ("cartilage", "nerves"):
+        raise InputError(f"{task!r} is not a task. Give cartilage or nerves.")
 
 
 def _start(

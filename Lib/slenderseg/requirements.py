@@ -7,7 +7,7 @@ ADDED_TO_SLICER = ("torch", "safetensors")
 FOR_INFERENCE = (*BUNDLED_WITH_SLICER, *ADDED_TO_SLICER)
 FOR_PLANNING = ("vtk",)
 """Slicer builds its own, which pip may not list."""
-FOR_TRAINING = ("lightning", "monai", "tensorboard")
+FOR_TRAINING = ("huggingface-hub", "lightning", "monai", "tensorboard")
 
 
 def installed_version(name: str) -> str | None:

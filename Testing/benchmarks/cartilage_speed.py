@@ -1,18 +1,18 @@
-"""Time `slenderseg cartilage` on a full-size DICOM series, against an nnU-Net-sized network. For Linux."""
+"""Time `cartilage` on a full-size DICOM series against an nnU-Net-sized network, and `plan` against it. For Linux."""
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from support.timing import SLENDERSEG, in_child, timed
+
+EAR = ("--ear", "left", "--ear-height", 60, "--ear-width", 33, "--helix", 95)
 SIZE, SPACING_MM, WINDOWS = (512, 512, 250), (0.7, 0.7, 1.25), 27
 
 
@@ -44,22 +44,6 @@ def window_seconds(repeats):
     return min(times[1:])
 
 
-def run_command(series, output):
-    """Seconds and peak gigabytes."""
-    start = time.perf_counter()
-    arguments = [sys.executable, "-m", "slenderseg", "cartilage", series, "-o", output, "--device", "cpu"]
-    _, status, usage = os.wait4(subprocess.Popen(arguments, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        sys.exit("The command failed.")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
-
-
-def in_child(function, *arguments):
-    """A child's peak memory starts at its parent's, so this process stays small."""
-    with ProcessPoolExecutor(1) as pool:
-        return pool.submit(function, *arguments).result()
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scan", type=Path, help="a public chest CT to resample")
@@ -68,12 +52,20 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         in_child(write_full_size_series, options.scan, folder / "series")
-        runs = [run_command(folder / "series", folder / "out") for _ in range(options.repeats)]
+        segment = "cartilage", folder / "series", "-o", folder / "out", "--device", "cpu"
+        plan = "plan", folder / "series", folder / "out" / "cartilage.seg.nrrd", "-o", folder / "plan", "--technique"
+        runs = [timed(*SLENDERSEG, *segment) for _ in range(options.repeats)]
+        plans = {
+            name: statistics.median(timed(*SLENDERSEG, *plan, name, *sizes)[0] for _ in range(options.repeats))
+            for name, sizes in (("firmin", EAR), ("rhinoplasty", ()))
+        }
         steps = json.loads((folder / "out" / "result.json").read_text())["timings_s"]
     seconds, baseline = statistics.median(run[0] for run in runs), WINDOWS * in_child(window_seconds, options.repeats)
     print(f"command   {seconds:.1f} s, {max(run[1] for run in runs):.2f} GB  {steps}")
     print(f"baseline  {baseline:.0f} s")
     print(f"ratio     {baseline / seconds:.1f}")
+    for name, planning in plans.items():
+        print(f"{name} {planning:.1f} s, or {planning / seconds:.2f} of segmenting")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Given to the desktop Slicer with --python-script: opens the panel, runs the self-test, and exits with the result."""
+"""Given to the desktop Slicer with --python-script: opens both panels, runs the self-tests, and exits."""
 
 import traceback
 
@@ -13,6 +13,8 @@ try:
     panel.choose("L7")
     assert panel.ui.table.item(6, 1).text() == "complete"
     assert not panel.ui.straightLabel.pixmap.isNull()
+    slicer.util.selectModule("CornealNerveSeg")
+    slicer.selfTests["CornealNerveSeg"]()
 except BaseException:
     traceback.print_exc()
     slicer.util.exit(slicer.util.EXIT_FAILURE)

@@ -1,5 +1,6 @@
-"""A person at the CostalCartilageSeg panel."""
+"""A person at a module's panel."""
 
+import importlib
 import time
 
 import numpy as np
@@ -15,13 +16,11 @@ LEFT = QtCore.Qt.MouseButton.LeftButton
 
 
 class User:
-    def __init__(self, dialogs):
-        from CostalCartilageSeg import CostalCartilageSegWidget
-
+    def __init__(self, dialogs, module="CostalCartilageSeg"):
         self.dialogs, self.actions = dialogs, 0
         self.window = QtWidgets.QWidget()
         QtWidgets.QVBoxLayout(self.window).setContentsMargins(0, 0, 0, 0)
-        self.widget = CostalCartilageSegWidget(wrap(self.window))
+        self.widget = getattr(importlib.import_module(module), f"{module}Widget")(wrap(self.window))
         self.widget.setup()
         self.widget.enter()
         self.window.resize(530, 900)

@@ -7,6 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SCANS = ROOT.parent / "shared" / "data" / "ct"
+FRAMES = SCANS.with_name("ccm")
 TRACINGS = ROOT / "Resources" / "Tracings"
 SPLITS = {
     row["case"]: row["split"]
@@ -15,6 +16,7 @@ SPLITS = {
 TEST_CASES = [case for case, split in SPLITS.items() if split == "test"]
 
 needs_scans = pytest.mark.skipif(not SCANS.is_dir(), reason="the real scans of ../shared/data/ct are not here")
+needs_frames = pytest.mark.skipif(not FRAMES.is_dir(), reason="the real frames of ../shared/data/ccm are not here")
 
 
 def scan_of(case, folder=SCANS):

@@ -21,11 +21,16 @@ def temporary(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def user(temporary, tmp_path, monkeypatch):
+def module():
+    return "CostalCartilageSeg"
+
+
+@pytest.fixture
+def user(module, temporary, tmp_path, monkeypatch):
     """Qt only prints what a slot raises, so that is collected and fails the test."""
     raised = []
     monkeypatch.setattr(sys, "excepthook", lambda _kind, error, _trace: raised.append(error))
-    user = User(application.start(tmp_path / "cache"))
+    user = User(application.start(tmp_path / "cache"), module)
     yield user
     user.widget.exit()
     user.widget.cleanup()

@@ -10,11 +10,7 @@ from slenderseg.cli import console
 def add_arguments(parser: ArgumentParser) -> None:
     console.add_ct(parser, "+")
     console.add_output(parser)
-    console.add_device(parser)
-    parser.add_argument("--model", type=Path, metavar="FILE", help="a model.safetensors to use in place of the default")
-    parser.add_argument(
-        "--progress", action="store_true", help="print a line for each step, for another program to read"
-    )
+    console.add_model_options(parser)
 
 
 def run(options: Namespace) -> int:

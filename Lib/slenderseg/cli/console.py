@@ -27,6 +27,12 @@ def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
 
 
+def add_model_options(parser: ArgumentParser) -> None:
+    add_device(parser)
+    parser.add_argument("--model", type=Path, metavar="FILE", help="a model.safetensors to use in place of the default")
+    parser.add_argument("--progress", action="store_true", help="print a line for each step, for another program")
+
+
 def print_progress(step: str, share: float) -> None:
     print(f"{PROGRESS_PREFIX}{share:.2f} {step}", file=sys.stderr, flush=True)
 

@@ -1,7 +1,8 @@
-"""Print DSC and NSD for each cartilage, as CSV."""
+"""Print, as CSV, DSC and NSD for each cartilage, or SEN, FDR, Dice and AUC for each frame."""
 
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import astuple
 from pathlib import Path
 
 from slenderseg import api
@@ -10,7 +11,7 @@ from slenderseg.io.tables import write_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("task", choices=["cartilage"])
+    parser.add_argument("task", choices=["cartilage", "nerves"])
     parser.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="a segmentation, or a folder of them")
     parser.add_argument("truth", type=Path, metavar="TRUTH", help="a segmentation, a folder of them, or a data set")
     parser.add_argument(
@@ -23,11 +24,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    if options.task == "nerves":
+        return _nerves(options)
     result = api.evaluate(
-        options.task, options.predictions, options.truth, convention=options.convention, progress=console.show_progress
+        "cartilage", options.predictions, options.truth, convention=options.convention, progress=console.show_progress
     )
     rows = [(score.case, score.cartilage, score.dsc, score.nsd) for score in result.scores]
     rows.append(("all", "mean", result.mean_dsc, result.mean_nsd))
     rounded = [(case, name, f"{dsc:.4f}", None if nsd is None else f"{nsd:.4f}") for case, name, dsc, nsd in rows]
     write_table(sys.stdout, ("case", "cartilage", "dsc", "nsd"), rounded)
+    return 0
+
+
+def _nerves(options: Namespace) -> int:
+    result = api.evaluate("nerves", options.predictions, options.truth, progress=console.show_progress)
+    scores = [*result.scores.items(), ("mean", result.mean)]
+    rows = [(name, *(f"{value:.4f}" for value in astuple(score))) for name, score in scores]
+    write_table(sys.stdout, ("image", "sen", "fdr", "dice", "auc"), rows)
+    if result.unpredicted:
+        print(f"Warning: {result.unpredicted} labelled frames have no prediction, and are left out.", file=sys.stderr)
     return 0

@@ -5,7 +5,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from slenderseg.cli import cartilage, demo, doctor, evaluate, grow, measure, plan, train
+from slenderseg.cli import cartilage, demo, doctor, evaluate, grow, measure, nerves, plan, train
 from slenderseg.cli.console import BAD_INPUT, complain
 from slenderseg.errors import InputError
 from slenderseg.version import VERSION
@@ -16,11 +16,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     parser = argparse.ArgumentParser(
-        "slenderseg", description="Numbered costal cartilages from a chest CT. For research; not a medical device."
+        "slenderseg", description="Costal cartilages in CT, and corneal nerves. For research; not a medical device."
     )
     parser.add_argument("--version", action="version", version=VERSION)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (demo, cartilage, measure, plan, grow, train, evaluate, doctor):
+    for module in (demo, cartilage, measure, plan, nerves, grow, train, evaluate, doctor):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__
         )

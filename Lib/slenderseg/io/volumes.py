@@ -52,8 +52,8 @@ def as_hounsfield(image: sitk.Image) -> sitk.Image:
     return like(np.clip(values, AIR_HU, 32767).astype(np.int16, copy=False), image)
 
 
-def read_volume(path: Path) -> sitk.Image:
-    """A whole 3D image that stores its orientation."""
+def read_volume(path: Path, is_picture: bool = False) -> sitk.Image:
+    """A whole 3D image that stores its orientation, or with `is_picture` one of a single slice."""
     if not path.is_file():
         raise InputError(f"{path} is {'a folder, not a file' if path.exists() else 'not there'}. Check the path.")
     reader = sitk.ImageFileReader()
@@ -62,7 +62,7 @@ def read_volume(path: Path) -> sitk.Image:
         with captured_native_errors() as complaints:
             kind = reader.GetImageIOFromFileName(str(path))
             reader.ReadImageInformation()
-            _check_header(path, reader, kind)
+            _check_header(path, reader, kind, is_picture)
             image = reader.Execute()
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise InputError(
@@ -88,11 +88,11 @@ def case_name(path: Path) -> str:
     return next((name[: -len(suffix)] for suffix in VOLUME_SUFFIXES if name.lower().endswith(suffix)), name)
 
 
-def _check_header(path: Path, header: sitk.ImageFileReader, kind: str) -> None:
+def _check_header(path: Path, header: sitk.ImageFileReader, kind: str, is_picture: bool) -> None:
     size = header.GetSize()
     if kind == "GDCMImageIO":
         raise InputError(f"{path} is a single DICOM file. Give the folder that holds all slices of the series.")
-    if len(size) < 3 or min(size[:3]) == 1:
+    if len(size) < 3 or (min(size[:3]) == 1 and not is_picture):
         raise InputError(f"{path} is a 2D picture, not a volume. Give a CT volume or a DICOM folder.")
     if len(size) > 4 or math.prod(size[3:]) > 1:
         raise InputError(f"{path} holds several volumes. Save the one to use as a file of its own.")

@@ -30,6 +30,7 @@ def diagnose() -> Diagnosis:
     try:
         from slenderseg.networks.devices import choose_device, kernel_fault
         from slenderseg.networks.model_file import load_model
+        from slenderseg.networks.nerve_model_file import load_nerve_model
 
         choice = choose_device()
         device = str(choice.device)
@@ -37,6 +38,7 @@ def diagnose() -> Diagnosis:
         if fault := kernel_fault(choice.device):
             faults.append(f"torch cannot run a convolution ({fault}). Install torch again.")
         models["cartilage"] = load_model().sha256
+        models["nerves"] = load_nerve_model().sha256
     except (ImportError, OSError, InputError) as error:
         faults.append(f"The network cannot be loaded: {error}")
     return Diagnosis(versions, device, models, tuple(notes), tuple(faults))

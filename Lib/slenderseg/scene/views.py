@@ -47,6 +47,13 @@ def remove_folder_of(node: Node) -> None:
     tree.RemoveItem(parent if tree.GetItemName(parent) == node.GetName() else item, True, True)
 
 
+def remove_node(node: Node) -> None:
+    """With its display and storage nodes, which a scene without the application would keep."""
+    for part in filter(None, (node.GetDisplayNode(), node.GetStorageNode(), node)):
+        if part.GetScene():
+            part.GetScene().RemoveNode(part)
+
+
 def _place(tree: Node, node: Node, parent: int) -> None:
     # The application makes an item for each new node; a scene on its own does not.
     if item := tree.GetItemByDataNode(node):

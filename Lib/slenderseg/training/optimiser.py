@@ -16,7 +16,7 @@ class MuonAdamW(torch.optim.AdamW):
         kernels: list[Tensor] = []
         rest: list[Tensor] = []
         for name, parameter in network.named_parameters():
-            (kernels if parameter.ndim == 5 and "head" not in name else rest).append(parameter)
+            (kernels if parameter.ndim >= 4 and "head" not in name else rest).append(parameter)
         groups: list[dict[str, Any]] = [{"params": kernels, "weight_decay": 0.05}, {"params": rest}]
         super().__init__(groups, lr=rate, betas=(0.9, 0.98), weight_decay=0, foreach=True)
         self.precision = precision

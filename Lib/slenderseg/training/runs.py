@@ -9,11 +9,13 @@ from slenderseg.networks.presets import PRESETS
 from slenderseg.progress import Progress
 from slenderseg.requirements import FOR_TRAINING
 from slenderseg.training.packs import packs_in
-from slenderseg.training.settings import TrainingSettings
+from slenderseg.training.settings import TrainingSettings, check_settings
 
 
 def run_training(data: Path, run: Path, settings: TrainingSettings, pack_only: bool, progress: Progress) -> Path:
-    _check(settings)
+    check_settings(settings)
+    if settings.without or settings.encoder:
+        raise InputError("Only NerveFormer takes --without and --encoder. Leave them out.")
     choose_device(settings.device)
     parent = settings.start_from
     preprocessing = load_model(parent).network.preprocessing if parent else PRESETS[settings.preset][1]
@@ -39,17 +41,6 @@ def run_training(data: Path, run: Path, settings: TrainingSettings, pack_only: b
     except ModuleNotFoundError as error:
         raise InputError(f"Training needs {error.name}. Install with pip: {' '.join(FOR_TRAINING)}") from error
     return train_on_packs(dict(sorted(paths.items())), run, settings, progress)
-
-
-def _check(settings: TrainingSettings) -> None:
-    if settings.preset not in PRESETS:
-        raise InputError(f"{settings.preset!r} is not a preset. Give {' or '.join(PRESETS)}.")
-    lowest = {"steps": 1, "batch_size": 1, "checkpoint_every": 1, "seed": 0, "workers": 0, "phantoms": 0}
-    for name, least in (lowest | {"locator_steps": 0 if settings.start_from else 1}).items():
-        if (value := getattr(settings, name)) is not None and value < least:
-            raise InputError(f"{name.replace('_', ' ').capitalize()} cannot be {value}. Give {least} or more.")
-    if settings.learning_rate is not None and not 0 < settings.learning_rate < 1:
-        raise InputError(f"The learning rate cannot be {settings.learning_rate}. Give one between 0 and 1.")
 
 
 def _check_held_out(settings: TrainingSettings, names: list[str], data: Path) -> None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from slenderseg.errors import InputError
+
 
 @dataclass(frozen=True)
 class TrainingSettings:
@@ -10,17 +12,33 @@ class TrainingSettings:
     steps: int = 8000
     locator_steps: int | None = None
     """By default 2000, or none when fine-tuning."""
-    batch_size: int = 1
+    batch_size: int | None = None
+    """By default one CT, or eight crops of frames."""
     learning_rate: float | None = None
-    """By default 0.003, or 0.0005 when fine-tuning."""
+    """By default one that suits the network, and lower when fine-tuning."""
     seed: int = 0
     start_from: Path | None = None
     validate: tuple[str, ...] = ()
-    """Cases to hold out and score."""
+    """Cases to hold out and score; for nerves, people."""
     phantoms: int = 0
-    """How many procedural chests to mix in. Together they make one sample in twenty."""
+    """How many procedural chests to mix in, as one sample in twenty; or simulated frames, as one in four."""
     augment: bool = True
     device: str = "auto"
     workers: int = 1
     checkpoint_every: int = 250
     progress_bar: bool = False
+    without: tuple[str, ...] = ()
+    """The parts of NerveFormer to leave out: tda, tea."""
+    encoder: str | None = None
+    """A ResNet for NerveFormer to start from: a file, a name on Hugging Face, or none."""
+
+
+def check_settings(settings: TrainingSettings) -> None:
+    if settings.preset not in ("default", "paper"):
+        raise InputError(f"{settings.preset!r} is not a preset. Give default or paper.")
+    lowest = {"steps": 1, "batch_size": 1, "checkpoint_every": 1, "seed": 0, "workers": 0, "phantoms": 0}
+    for name, least in (lowest | {"locator_steps": 0 if settings.start_from else 1}).items():
+        if (value := getattr(settings, name)) is not None and value < least:
+            raise InputError(f"{name.replace('_', ' ').capitalize()} cannot be {value}. Give {least} or more.")
+    if settings.learning_rate is not None and not 0 < settings.learning_rate < 1:
+        raise InputError(f"The learning rate cannot be {settings.learning_rate}. Give one between 0 and 1.")

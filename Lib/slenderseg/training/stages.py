@@ -1,18 +1,17 @@
 """Each stage of TGDM as a Lightning module."""
 
 import copy
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningModule
 from torch import Tensor
-from torch.utils.data import DataLoader, Sampler
+from torch.utils.data import DataLoader
 
 from slenderseg.networks.devices import has_fast_bfloat16
 from slenderseg.networks.sampling import grid_points
 from slenderseg.networks.tgdm import TGDM, Prediction
+from slenderseg.training.fitting import Lesson
 from slenderseg.training.losses import box_loss, segmenter_losses
 from slenderseg.training.optimiser import MuonAdamW
 from slenderseg.training.packs import Pack
@@ -20,20 +19,7 @@ from slenderseg.training.samples import Sample, Samples
 from slenderseg.training.settings import TrainingSettings
 
 
-class _Remaining(Sampler[int]):
-    """One epoch is the whole run. Lightning counts the batches that were done, so the length stays whole."""
-
-    def __init__(self, done: int, total: int) -> None:
-        self.done, self.total = done, total
-
-    def __len__(self) -> int:
-        return self.total
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(range(self.done, self.total))
-
-
-class Stage(LightningModule):
+class Stage(Lesson):
     def __init__(
         self,
         name: str,
@@ -45,9 +31,9 @@ class Stage(LightningModule):
         steps: int,
         rate: float,
     ) -> None:
-        super().__init__()
-        self.name, self.network, self.settings, self.steps, self.rate = name, network, settings, steps, rate
-        self.packs, self.chances, self.held_out = packs, chances, held_out
+        super().__init__(name, settings, steps, settings.batch_size or 1, rate)
+        self.network, self.packs, self.chances = network, packs, chances
+        self.held_out, self.held_out_count = held_out, len(held_out)
         network.locator.requires_grad_(name == "locator")
         network.segmenter.requires_grad_(name == "segmenter")
 
@@ -75,19 +61,9 @@ class Stage(LightningModule):
         precision = torch.bfloat16 if has_fast_bfloat16(self.device) else torch.float32
         return MuonAdamW(getattr(self.network, self.name), self.rate, precision)
 
-    def on_train_batch_start(self, _batch: Sample, _index: int) -> None:
-        # A function of the step alone, so that a run can be resumed with more or fewer steps.
-        warming, cooling = (self.global_step + 1) / min(100, self.steps / 5), 1.5 * (1 - self.global_step / self.steps)
-        for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = self.rate * min(1, warming, cooling)
-
     def train_dataloader(self) -> DataLoader[Sample]:
-        settings = self.settings
-        samples = Samples(
-            self.name, self.packs, self._on_cpu(), settings.seed if settings.augment else None, self.chances
-        )
-        order = _Remaining(self.global_step * settings.batch_size, self.steps * settings.batch_size)
-        return DataLoader(samples, settings.batch_size, sampler=order, num_workers=settings.workers)
+        seed = self.settings.seed if self.settings.augment else None
+        return self.remaining(Samples(self.name, self.packs, self._on_cpu(), seed, self.chances))
 
     def val_dataloader(self) -> DataLoader[Sample]:
         return DataLoader(Samples(self.name, self.held_out, self._on_cpu()))

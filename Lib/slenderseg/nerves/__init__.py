@@ -1,0 +1,1 @@
+"""Corneal nerves: their graph, their measures, and simulated frames."""

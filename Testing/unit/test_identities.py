@@ -1,0 +1,63 @@
+from dataclasses import astuple
+
+import pytest
+
+from slenderseg.errors import InputError
+from slenderseg.nerves.identities import identities_of
+from slenderseg.nerves.listing import list_frames
+
+CLEAN = "image,person,visit,eye,region\na/1.png,Zoë,2024,OD,central\nb/1.png,007,,left,\n"
+
+
+def identified(tmp_path, names, table=None):
+    for name in names:
+        (tmp_path / "study" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "study" / name).touch()
+    if table is not None:
+        (tmp_path / "frames.csv").write_bytes(table)
+    identities, warnings = identities_of(list_frames([tmp_path / "study"]), table and tmp_path / "frames.csv")
+    return [astuple(identities[name]) for name in names], warnings
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"anna/2024/OD/1.png": ("anna", "2024", "OD"), "anna/os/1.png": ("anna", "", "OS")},
+        {"shOD1.jpg": ("study", "", "OD"), "shOS1.jpg": ("study", "", "OS")},
+        {"P1_OD_1.tif": ("P1", "", "OD"), "P2 os 1.tif": ("P2", "", "OS")},
+        {"p7_OD/1.png": ("p7", "", "OD"), "p7_OS/1.png": ("p7", "", "OS")},
+        {"GOOD/MOSAIC.png": ("GOOD", "", ""), "rose/food.png": ("rose", "", ""), "x/OD/OS1.png": ("x", "", "")},
+    ],
+)
+def test_from_folders_and_names(tmp_path, expected):
+    assert [identity[:3] for identity in identified(tmp_path, list(expected))[0]] == list(expected.values())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n").replace("/", "\\"),
+        "Study 4\n\n" + CLEAN.replace(",", " \t").replace("image", "Image").replace(".png", "") + "\t\t\n",
+    ],
+    ids=["clean", "european", "titled"],
+)
+def test_a_table_as_it_is_really_saved(tmp_path, text):
+    expected = [("Zoë", "2024", "OD", "central"), ("007", "", "OS", "")]
+    assert identified(tmp_path, ["a/1.png", "b/1.png"], text.encode()) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        (CLEAN.encode("cp1252"), "Save it as CSV UTF-8"),
+        (b"file,patient\n1.png,x\n", "no header"),
+        (b"image,person\n1.png,x\n", "2 frames are named 1.png"),
+        (b"image,person\n2.png,x\n", "names none"),
+        (b"image,eye\na/1.png,both\n", "Line 2"),
+        (b"image,eye\na/1.png,OD\na/1.png,OS\n", "again"),
+    ],
+)
+def test_an_unclear_table_is_refused(tmp_path, table, words):
+    with pytest.raises(InputError, match=words):
+        identified(tmp_path, ["a/1.png", "b/1.png"], table)
