@@ -52,9 +52,8 @@ def main():
     moves = 100 * np.abs(cnfl[:, 1:] / cnfl[:, :1] - 1)
     print(f"\nMean CNFL {cnfl[:, 0].mean():.2f}, traced {np.mean([one.cnfl for one in traced]):.2f}")
     print(f"Main fibres less those traced: {mains}")
-    print(
-        f"CNFL under {moves.size} shifts of 2 px: median {np.median(moves):.1f}%, largest {np.sort(moves, None)[-3:].round(1)}%"
-    )
+    largest = np.sort(moves, None)[-3:].round(1)
+    print(f"CNFL under {moves.size} shifts of 2 px: median {np.median(moves):.1f}%, largest {largest}%")
 
 
 if __name__ == "__main__":

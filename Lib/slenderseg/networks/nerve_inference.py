@@ -5,7 +5,6 @@ from itertools import product
 import numpy as np
 import torch
 from scipy import ndimage
-from torch.nn import functional as F
 
 from slenderseg.io.frames import Frame
 from slenderseg.nerves.contrast import local_contrast
@@ -38,11 +37,27 @@ def segment_nerves(frame: Frame, network: NerveFormer, device: torch.device, um_
 
 
 def _chances(contrast: np.ndarray, network: NerveFormer, device: torch.device) -> np.ndarray:
-    """The mean of four looks: as it is and half turned, each also shifted, so that the strides matter less."""
-    image, (height, width) = torch.from_dlpack(np.ascontiguousarray(contrast)).to(device), contrast.shape
-    both, total = torch.stack([image, image.flip(0, 1)])[:, None], torch.zeros_like(image)
-    for shift in (0, 2):
-        looks = F.pad(both, (shift, -(width + shift) % STRIDE, shift, -(height + shift) % STRIDE))
-        plain, turned = network(looks)[:, 0, shift : shift + height, shift : shift + width].sigmoid()
-        total += plain + turned.flip(0, 1)
-    return np.from_dlpack((total / 4).cpu().contiguous())
+    """The mean of two looks, as it is and half turned.
+
+    Each is padded so that the network's strides start at a bright spot. A shifted frame then meets the same strides.
+    """
+    (height, width), (row, column) = contrast.shape, _bright_spot(contrast)
+    corners = (-row % STRIDE, -column % STRIDE), ((row + 1 - height) % STRIDE, (column + 1 - width) % STRIDE)
+    looks = [
+        np.pad(look, ((top, STRIDE + -height % STRIDE - top), (left, STRIDE + -width % STRIDE - left)), "reflect")
+        for look, (top, left) in zip((contrast, contrast[::-1, ::-1]), corners, strict=True)
+    ]
+    logits = network(torch.from_dlpack(np.stack(looks)[:, None]).to(device))[:, 0]
+    plain, turned = (
+        look[top : top + height, left : left + width].sigmoid() for look, (top, left) in zip(logits, corners, strict=True)
+    )
+    return np.from_dlpack(((plain + turned.flip(0, 1)) / 2).cpu().contiguous())
+
+
+def _bright_spot(contrast: np.ndarray) -> tuple[int, int]:
+    """The highest sharp peak, with those near the border counting less."""
+    smooth = ndimage.uniform_filter(contrast, 3)
+    rows, columns = np.nonzero(smooth == ndimage.maximum_filter(smooth, 9))
+    inside = np.minimum(np.minimum(rows, len(smooth) - 1 - rows), np.minimum(columns, smooth.shape[1] - 1 - columns))
+    best = np.argmax(smooth[rows, columns] * np.minimum(inside / 24, 1))
+    return int(rows[best]), int(columns[best])
