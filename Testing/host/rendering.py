@@ -32,7 +32,7 @@ def _picture(view, managers, size, prepare):
     return Image.fromarray(np.flipud(pixels.reshape(size[1], size[0], -1)).copy())
 
 
-def slice_view(logic, size, field_mm):
+def slice_view(logic, size, field_mm, with_curves=False):
     def prepare(renderer):
         mapper, actor = vtk.vtkImageMapper(), vtk.vtkActor2D()
         mapper.SetInputConnection(logic.GetImageDataConnection())
@@ -44,7 +44,8 @@ def slice_view(logic, size, field_mm):
     view = logic.GetSliceNode()
     view.SetDimensions(*size, 1)
     view.SetFieldOfView(field_mm, field_mm * size[1] / size[0], 1)
-    return _picture(view, [slicer.vtkMRMLSegmentationsDisplayableManager2D()], size, prepare)
+    curves = [slicer.vtkMRMLMarkupsDisplayableManager()] if with_curves else []
+    return _picture(view, [slicer.vtkMRMLSegmentationsDisplayableManager2D(), *curves], size, prepare)
 
 
 def front_view(scene, size):

@@ -1,4 +1,4 @@
-"""The tutorial's pictures. From Testing: python -m host.screenshots CT ../Resources/Screenshots"""
+"""The tutorials' pictures. From Testing: python -m host.screenshots CT ../Resources/Screenshots"""
 
 import sys
 import tempfile
@@ -16,8 +16,7 @@ from slenderseg.io.volumes import case_name, read_ct
 from slenderseg.scene.volumes import add_volume
 
 
-def main(ct, folder, cache):
-    sys.path.insert(0, str(Path(__file__).parents[2] / "CostalCartilageSeg"))
+def cartilage(ct, folder, cache):
     user = User(application.start(cache))
     add_volume(slicer.mrmlScene, read_ct(ct), case_name(ct))
     user.click("segmentButton")
@@ -51,6 +50,28 @@ def main(ct, folder, cache):
     user.widget.cleanup()
 
 
+def nerves(folder, cache):
+    """Of simulated frames, since the real ones may not be shown."""
+    user = User(application.start(cache), "CornealNerveSeg")
+    user.click("sampleButton", cache)
+    user.click("segmentButton")
+    user.wait_for_job()
+    user.ui.framesEdit.text, user.ui.outputEdit.text = "simulated frames", "simulated results"
+    user.window.resize(530, 860)
+    QTest.qWait(300)
+    user.window.grab().save(str(cache / "panel.png"))
+    panel = Image.open(cache / "panel.png")
+    page = Image.new("RGB", (panel.width + panel.height, panel.height))
+    page.paste(panel)
+    page.paste(
+        rendering.slice_view(slicer.host_logics[-3], (panel.height,) * 2, 384, with_curves=True), (panel.width, 0)
+    )
+    page.save(folder / "nerves.png")
+    user.widget.cleanup()
+
+
 if __name__ == "__main__":
+    sys.path[:0] = [str(Path(__file__).parents[2] / name) for name in ("CostalCartilageSeg", "CornealNerveSeg")]
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(sys.argv[1]), Path(sys.argv[2]), temporary)
+        nerves(Path(sys.argv[2]), Path(temporary))
+        cartilage(Path(sys.argv[1]), Path(sys.argv[2]), Path(temporary))

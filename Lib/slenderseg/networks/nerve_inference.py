@@ -49,7 +49,8 @@ def _chances(contrast: np.ndarray, network: NerveFormer, device: torch.device) -
     ]
     logits = network(torch.from_dlpack(np.stack(looks)[:, None]).to(device))[:, 0]
     plain, turned = (
-        look[top : top + height, left : left + width].sigmoid() for look, (top, left) in zip(logits, corners, strict=True)
+        look[top : top + height, left : left + width].sigmoid()
+        for look, (top, left) in zip(logits, corners, strict=True)
     )
     return np.from_dlpack(((plain + turned.flip(0, 1)) / 2).cpu().contiguous())
 
