@@ -15,7 +15,8 @@ from slenderseg.scene import views
 from slenderseg.scene.editor import EmbeddedEditor
 from slenderseg.scene.panel_context import PanelContext
 
-_EDITS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved")
+_EDITS = ("SourceRepresentationModified", "SegmentModified", "SegmentAdded", "SegmentRemoved")
+_BRUSH_PX = 4
 
 
 class Panel:
@@ -50,12 +51,14 @@ class Panel:
         self.refresh()
 
     def enter(self) -> None:
-        self._is_entered = True
+        self._is_entered, self._shown = True, None
         self.refresh()
 
     def exit(self) -> None:
         self._is_entered = False
         self.editor.leave()
+        if self._shown:
+            views.face_picture(self.scene, False)
 
     def close(self) -> None:
         self.running.cancel()
@@ -98,8 +101,12 @@ class Panel:
             self.editor.edit(nodes.segmentation, nodes.volume)
             for kind in _EDITS:
                 self._watched.addObserver(nodes.segmentation, getattr(slicer.vtkSegmentation, kind), self._changed)
-            if nodes is not self._shown:
+            if self._shown is None:
+                self.editor.set_brush(_BRUSH_PX)
+            if nodes is not self._shown and self._is_entered:
+                views.show_alone(self.scene, nodes.segmentation)
                 views.show_volume(nodes.volume)
+                views.face_picture(self.scene, True)
                 slicer.util.resetSliceViews()
         else:
             self.editor.clear()

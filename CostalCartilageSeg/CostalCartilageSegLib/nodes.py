@@ -60,12 +60,6 @@ def edit_events(segmentation: Node) -> Iterator[tuple[Node, int]]:
         yield cuts, cuts.PointModifiedEvent
 
 
-def pieces_of(segmentation: Node) -> list[Node]:
-    """The models of its harvest plan."""
-    count = segmentation.GetNumberOfNodeReferences(PIECE_ROLE)
-    return list(filter(None, (segmentation.GetNthNodeReference(PIECE_ROLE, index) for index in range(count))))
-
-
 class ResultNodes:
     def __init__(self, segmentation: Node) -> None:
         if segmentation.GetAttribute(RESULT_ATTRIBUTE) != _FORMAT_VERSION:
@@ -167,11 +161,6 @@ class ResultNodes:
         for name, curve in self.curves().items():
             colour = _DRAWN_WHITE if name in drawn else _OUT_OF_DATE_GREY if name in out_of_date else tint_of(name)
             curve.GetDisplayNode().SetSelectedColor(*colour)
-
-    def show(self, visible: bool) -> None:
-        points = map(self.segmentation.GetNodeReference, (_NUMBERS_ROLE, CUTS_ROLE))
-        for node in filter(None, (self.segmentation, *points, *self.curves().values(), *pieces_of(self.segmentation))):
-            node.SetDisplayVisibility(visible)
 
     def bring_forward(self, chosen: str) -> None:
         """The chosen curve shows through its surface, so that it can be dragged in 3D."""

@@ -58,6 +58,9 @@ class Panel:
     def enter(self) -> None:
         self._is_entered = True
         self.refresh()
+        if (case := self.context.case) and not views.is_shown(case.nodes.volume):
+            self._shown = None
+            self._show_in_views(case)
 
     def exit(self) -> None:
         self._is_entered = False
@@ -122,8 +125,7 @@ class Panel:
         """One result at a time, on its own CT: another patient's outlines must not lie over it."""
         if case is not self._shown:
             self.corrections.stop_drawing()
-            for other in self.context.cases.values():
-                other.nodes.show(other is case)
+            views.show_alone(self.scene, case and case.segmentation)
             if case:
                 self.context.logic.settings().SetNodeReferenceID("result", case.segmentation.GetID())
                 self.ui.volumeSelector.setCurrentNode(case.nodes.volume)

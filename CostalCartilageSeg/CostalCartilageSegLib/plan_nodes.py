@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 from PIL import ImageColor
 
-from CostalCartilageSegLib.nodes import CUTS_ROLE, PIECE_ROLE, pieces_of
+from CostalCartilageSegLib.nodes import CUTS_ROLE, PIECE_ROLE
 from slenderseg.errors import InputError
 from slenderseg.harvest.meshes import Mesh
 from slenderseg.harvest.record import FORMAT_VERSION, Record
@@ -29,7 +29,8 @@ class PlanNodes:
 
     @property
     def pieces(self) -> list[Node]:
-        return pieces_of(self.segmentation)
+        node, count = self.segmentation, self.segmentation.GetNumberOfNodeReferences(PIECE_ROLE)
+        return list(filter(None, (node.GetNthNodeReference(PIECE_ROLE, index) for index in range(count))))
 
     def read(self) -> Record | None:
         record = json.loads(self.segmentation.GetAttribute(_RECORD) or "null")

@@ -75,6 +75,7 @@ class qMRMLSegmentEditorWidget(QtWidgets.QWidget):
     sourceVolumeNodeSelectorVisible = _stored(bool, "sourceVolumeNodeSelectorVisible", True)
     switchToSegmentationsButtonVisible = _stored(bool, "switchToSegmentationsButtonVisible", True)
     specifyGeometryButtonVisible = _stored(bool, "specifyGeometryButtonVisible", True)
+    autoShowSourceVolumeNode = _stored(bool, "autoShowSourceVolumeNode", True)
     undoEnabled = _stored(bool, "undoEnabled", True)
     maximumNumberOfUndoStates = _stored(int, "maximumNumberOfUndoStates", 10)
     _settings = None

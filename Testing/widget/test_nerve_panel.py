@@ -10,7 +10,9 @@ import slicer
 from PIL import Image
 
 from host.pythonqt import unwrap
+from host.user import User
 from slenderseg import api
+from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.nerves.frame_files import image_of_frame
 from slenderseg.networks.nerve_model_file import load_nerve_model
 from slenderseg.scene.volumes import fill, index_to_ras
@@ -118,6 +120,48 @@ def test_moving_on_saves_strokes_and_an_old_scene_undoes_none(user, study, tmp_p
     assert "has moved or changed" in user.dialogs.errors.pop()
     user.click("previousButton")
     assert user.ui.placeLabel.text == "1 of 2"
+
+
+def test_an_undone_stroke_is_noticed(user, study, tmp_path):
+    api.nerves(study, tmp_path / "results")
+    user.click("openButton", tmp_path / "results")
+    history = slicer.vtkSegmentationHistory()
+    history.SetSegmentation(user.logic.nodes.segmentation.GetSegmentation())
+    history.SaveState()
+    paint_row(user, 40)
+    user.click("measureButton")
+    assert history.RestorePreviousState()
+    user.wait()
+    assert cells(user, "framesTable", 0)[2] == "edited"
+
+
+def test_each_module_takes_the_views_when_it_is_entered(user, study, volume, phantom, tmp_path):
+    from CostalCartilageSegLib.case import Case
+
+    red, other = slicer.host_logics[-3], User(user.dialogs)
+    case = Case.create(volume, Segmentation(phantom.labels))
+    other.panel.context.show_case(case)
+    other.wait()
+    other.widget.exit()
+    red.GetSliceNode().SetOrientationToCoronal()
+    api.nerves(study, tmp_path / "results")
+    user.click("openButton", tmp_path / "results")
+    nerves = user.logic.nodes
+
+    def seen():
+        nodes = case.segmentation, case.curve("L7"), nerves.segmentation, nerves.curves[0]
+        return red.GetSliceCompositeNode().GetBackgroundVolumeID(), [node.GetDisplayVisibility() for node in nodes]
+
+    assert seen() == (nerves.volume.GetID(), [0, 0, 1, 1])
+    # Columns run to the right, and rows downwards.
+    assert [red.GetSliceNode().GetSliceToRAS().GetElement(axis, axis) for axis in (0, 1)] == [-1, 1]
+    user.widget.exit()
+    other.widget.enter()
+    assert seen() == (volume.GetID(), [1, 1, 0, 0])
+    other.widget.exit()
+    user.widget.enter()
+    assert seen() == (nerves.volume.GetID(), [0, 0, 1, 1])
+    other.widget.cleanup()
 
 
 @pytest.mark.parametrize("ending", ["cancel", "close", "crash"])

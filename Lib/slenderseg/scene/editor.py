@@ -15,6 +15,8 @@ class EmbeddedEditor:
         self.editor.sourceVolumeNodeSelectorVisible = False
         self.editor.switchToSegmentationsButtonVisible = False
         self.editor.specifyGeometryButtonVisible = False
+        # Its hidden selector moves on when a node is deleted, and would then show another patient's scan.
+        self.editor.autoShowSourceVolumeNode = False
         self.editor.undoEnabled = undo_steps > 0
         self.editor.maximumNumberOfUndoStates = undo_steps
         self._use_own_settings()
@@ -27,6 +29,12 @@ class EmbeddedEditor:
         self.editor.setSegmentationNode(segmentation)
         self.editor.setSourceVolumeNode(volume)
 
+    def set_brush(self, diameter: float) -> None:
+        """In the scene's units, in place of a share of the screen."""
+        node = self._use_own_settings()
+        node.SetAttribute("BrushDiameterIsRelative", "0")
+        node.SetAttribute("BrushAbsoluteDiameter", str(diameter))
+
     def clear(self) -> None:
         if self.editor.segmentationNode():
             self.leave()
@@ -36,10 +44,11 @@ class EmbeddedEditor:
         self.editor.setActiveEffect(None)
         self.editor.removeViewObservations()
 
-    def _use_own_settings(self) -> None:
+    def _use_own_settings(self) -> Node:
         node = self.scene.GetSingletonNode(self._module, "vtkMRMLSegmentEditorNode")
         if node is None:
             node = slicer.vtkMRMLSegmentEditorNode()
             node.SetSingletonTag(self._module)
             node = self.scene.AddNode(node)
         self.editor.setMRMLSegmentEditorNode(node)
+        return node

@@ -5,6 +5,8 @@ import slicer
 
 from slenderseg.scene.volumes import LPS_RAS, Node
 
+_OUR_ROLES = "SlenderSeg"
+
 
 def nodes_of(scene: Node, class_name: str) -> list[Node]:
     return [scene.GetNthNodeByClass(index, class_name) for index in range(scene.GetNumberOfNodesByClass(class_name))]
@@ -13,6 +15,36 @@ def nodes_of(scene: Node, class_name: str) -> list[Node]:
 def show_volume(volume: Node) -> None:
     for layers in nodes_of(volume.GetScene(), "vtkMRMLSliceCompositeNode"):
         layers.SetBackgroundVolumeID(volume.GetID())
+        layers.SetForegroundVolumeID(None)
+
+
+def is_shown(volume: Node) -> bool:
+    layers = nodes_of(volume.GetScene(), "vtkMRMLSliceCompositeNode")
+    return any(layer.GetBackgroundVolumeID() == volume.GetID() for layer in layers)
+
+
+def show_alone(scene: Node, result: Node | None) -> None:
+    """Hide every other result of either module, with its curves and pieces."""
+    for node in nodes_of(scene, "vtkMRMLSegmentationNode"):
+        roles = map(node.GetNthNodeReferenceRole, range(node.GetNumberOfNodeReferenceRoles()))
+        parts = [
+            node.GetNthNodeReference(role, index)
+            for role in roles
+            if role.startswith(_OUR_ROLES)
+            for index in range(node.GetNumberOfNodeReferences(role))
+        ]
+        for part in [node, *parts] if parts else []:
+            if part and not part.IsA("vtkMRMLVolumeNode"):
+                part.SetDisplayVisibility(node is result)
+
+
+def face_picture(scene: Node, is_facing: bool) -> None:
+    """Turn the red view to show a 2D picture as its file does, whatever a user's axial view is; or turn it back."""
+    if view := scene.GetNodeByID("vtkMRMLSliceNodeRed"):
+        if is_facing:
+            view.SetSliceToRASByNTP(0, 0, -1, -1, 0, 0, 0, 0, 0, 0)
+        else:
+            view.SetOrientationToAxial()
 
 
 def look_at(scene: Node, point_mm: np.ndarray) -> None:
@@ -49,7 +81,7 @@ def remove_folder_of(node: Node) -> None:
 
 def remove_node(node: Node) -> None:
     """With its display and storage nodes, which a scene without the application would keep."""
-    for part in filter(None, (node.GetDisplayNode(), node.GetStorageNode(), node)):
+    for part in filter(None, (node, node.GetDisplayNode(), node.GetStorageNode())):
         if part.GetScene():
             part.GetScene().RemoveNode(part)
 
