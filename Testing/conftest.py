@@ -1,3 +1,9 @@
+import os
+
+# Before the libraries load: two test processes with a thread each finish sooner than with two that wait on each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import pytest
 import SimpleITK as sitk
 

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 import SimpleITK as sitk
@@ -9,7 +10,8 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from slenderseg import api
-from slenderseg.networks.model_file import DEFAULT_CARTILAGE_MODEL, load_model
+from slenderseg.networks.model_file import DEFAULT_CARTILAGE_MODEL, load_model, save_model
+from slenderseg.networks.presets import PRESETS
 from slenderseg.training.packs import packs_in, read_pack
 
 WITHOUT_ITK = (
@@ -28,6 +30,13 @@ def packs(phantom, tmp_path_factory):
     return api.train("cartilage", folder, folder / "run", pack_only=True)
 
 
+@pytest.fixture
+def small(monkeypatch):
+    """The default preset on a coarser grid, for tests that take many steps."""
+    architecture, preprocessing = PRESETS["default"]
+    monkeypatch.setitem(PRESETS, "default", (replace(architecture, grid=(64, 48, 64)), preprocessing))
+
+
 def logged(run, name):
     events = EventAccumulator(str(run / "tensorboard" / "segmenter"))
     return [event.value for event in events.Reload().Scalars(name)]
@@ -40,8 +49,11 @@ def test_sides_come_from_geometry(packs):
 
 
 def test_a_killed_run_resumes_to_the_same_model_without_itk(command, packs, tmp_path):
+    network = load_model().network
+    network.architecture = replace(network.architecture, grid=(64, 48, 64))
+    save_model(tmp_path / "small.safetensors", network, {})
     options = ["train", "cartilage", str(packs), "--steps", "6", "--locator-steps", "3", "--checkpoint-every", "2"]
-    options += ["--device", "cpu"]
+    options += ["--device", "cpu", "--start-from", str(tmp_path / "small.safetensors")]
     child = [sys.executable, "-c", WITHOUT_ITK, *options, "-o", str(tmp_path / "killed")]
     with subprocess.Popen([*child, "--workers", "0"], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None and not (tmp_path / "killed" / "model.safetensors").exists():
@@ -59,15 +71,15 @@ def test_a_killed_run_resumes_to_the_same_model_without_itk(command, packs, tmp_
     assert "a run with other seed" in errors
 
 
-def test_one_case_is_learnt(packs, tmp_path):
-    settings = api.TrainingSettings(steps=30, locator_steps=20, augment=False)
+def test_one_case_is_learnt(small, packs, tmp_path):
+    settings = api.TrainingSettings(steps=30, locator_steps=20, augment=False, workers=0)
     api.train("cartilage", packs, tmp_path, settings)
     losses = logged(tmp_path, "loss")
     assert losses[-1] < 0.8 * losses[0]
 
 
 def test_fine_tuning_starts_from_the_model_and_leaves_its_locator(command, packs, tmp_path):
-    options = ["--start-from", "default", "--steps", "2", "--batch-size", "2", "--phantoms", "1"]
+    options = ["--start-from", "default", "--steps", "1", "--batch-size", "2", "--phantoms", "1"]
     assert command("train", "cartilage", packs, "-o", tmp_path, *options)[0] == 0
     before, after = load_file(DEFAULT_CARTILAGE_MODEL), load_file(tmp_path / "model.safetensors")
     changes = {name: float((after[name] - before[name]).abs().max()) for name in before}

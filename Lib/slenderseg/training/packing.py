@@ -45,12 +45,12 @@ def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing) 
     marked = index_to_world(labels, np.argwhere(sitk.GetArrayViewFromImage(labels)))
     working = averaged(ct, preprocessing.voxel_mm)
     crop = _cropped(working, marked)
-    hu = sitk.GetArrayFromImage(crop)
+    hu = _rounded(sitk.GetArrayFromImage(crop))
     is_cartilage = sitk.Cast((labels > 0) & (labels <= len(NAMES)), sitk.sitkFloat32)
     share = sitk.GetArrayFromImage(sitk.Resample(averaged(is_cartilage, preprocessing.voxel_mm), crop))
     numbers = sitk.GetArrayFromImage(labels_on_grid(labels, crop))
     return Pack(
-        hu=_rounded(hu),
+        hu=hu,
         calcium_hu=_calcium(hu, share),
         share=(np.round(share * 15) * 17).astype(np.uint8),
         labels=_spread(numbers, crop.GetSpacing()[::-1]),
