@@ -47,6 +47,11 @@ def test_a_table_as_it_is_really_saved(tmp_path, text):
     assert identified(tmp_path, ["a/1.png", "b/1.png"], text.encode()) == (expected, [])
 
 
+def test_a_no_break_space_makes_no_second_person(tmp_path):
+    table = "image,person\na/1.png,Ann Lee\nb/1.png,Ann\N{NO-BREAK SPACE}Lee\n"
+    assert {identity[0] for identity in identified(tmp_path, ["a/1.png", "b/1.png"], table.encode())[0]} == {"Ann Lee"}
+
+
 @pytest.mark.parametrize(
     ("table", "words"),
     [

@@ -84,7 +84,7 @@ def _matches(name: str, frames: list[Listed]) -> list[str]:
 def _rows(table: Path) -> list[tuple[int, str, dict[str, str]]]:
     """For each line below the header: its number, its image, and the cells that are filled in."""
     try:
-        lines = table.read_text(encoding="utf-8-sig").splitlines()
+        lines = table.read_text(encoding="utf-8-sig").splitlines(keepends=True)
     except UnicodeDecodeError:
         raise InputError(f"{table} is not UTF-8 text. Save it as CSV UTF-8.") from None
     except OSError as error:
@@ -103,7 +103,8 @@ def _rows(table: Path) -> list[tuple[int, str, dict[str, str]]]:
 
 
 def _cells(row: dict[str, str], line: int, table: Path) -> dict[str, str]:
-    cells = {column: row[column] for column in _COLUMNS if row.get(column)}
+    # A space that looks the same must not make one person into two.
+    cells = {column: " ".join(row[column].split()) for column in _COLUMNS if row.get(column)}
     if "eye" in cells and cells["eye"].lower() not in _EYES:
         raise InputError(f"Line {line} of {table} gives the eye as {cells['eye']!r}. Give OD (right) or OS (left).")
     return cells | ({"eye": _EYES[cells["eye"].lower()]} if "eye" in cells else {})
