@@ -17,7 +17,7 @@ from slenderseg.networks.model_file import load_model
 from support.accuracy import accuracy_of
 from support.data import TEST_CASES, scan_of
 
-DONORS = ("L6", "L7", "L8", "R6", "R7", "R8")
+DONORS = {"6": "6th and 7th", "7": "6th and 7th", "8": "8th"}
 
 
 def main():
@@ -27,7 +27,7 @@ def main():
     parser.add_argument("--model", type=Path)
     options = parser.parse_args()
     network = load_model(options.model).network
-    accuracies, errors, flags = [], [], {True: [], False: []}
+    accuracies, errors, flags = [], {group: [] for group in DONORS.values()}, {True: [], False: []}
     print("| Scan | Right | Not right | Swapped | DSC | NSD | Landmarks, mm | Template, mm |\n" + "|---" * 8 + "|")
     for case in options.cases:
         ct = read_ct(scan_of(case, options.scans))
@@ -40,16 +40,19 @@ def main():
         found, true = examine(ct, segmented.segmentation).cartilages, measure_cartilages(ct, one.truth)
         for name in one.traced:
             flags[name in one.wrong].append(bool(found[name].doubts))
-            if name in DONORS and true[name].status == "complete" and true[name].length_mm:
-                sizes = [[c.length_mm or 0, c.width_mm or 0, c.thickness_mm or 0] for c in (found[name], true[name])]
-                errors.append(np.abs(np.subtract(*sizes)))
+            if name[1:] in DONORS and true[name].status == "complete" and true[name].length_mm:
+                sizes = np.array([[c.length_mm, c.width_mm, c.thickness_mm] for c in (found[name], true[name])], float)
+                errors[DONORS[name[1:]]].append(sizes[0] - sizes[1])
     print(f"\nRight: {len(flags[False])} of {len(flags[False]) + len(flags[True])}")
     print(
         f"Mean DSC {np.mean([one.dsc for one in accuracies]):.3f}, NSD {np.mean([one.nsd for one in accuracies]):.3f}"
     )
     print(f"Doubted: {sum(flags[True])}/{len(flags[True])} not right, {sum(flags[False])}/{len(flags[False])} right")
-    print(f"Errors of {len(errors)} complete cartilages 6-8 in length, width and thickness, mm:")
-    print(f"median {np.median(errors, axis=0).round(1)}, largest {np.max(errors, axis=0).round(1)}")
+    print("\n| Complete | Measured | Length, mm | Width, mm | Thickness, mm |\n" + "|---" * 5 + "|")
+    for group, rows in errors.items():
+        spreads = np.nanpercentile(rows, (50, 0, 100), axis=0).T
+        cells = " | ".join("{:+.1f} ({:+.1f} to {:+.1f})".format(*spread) for spread in spreads)
+        print(f"| {group} | {np.isfinite(rows).all(axis=1).sum()} of {len(rows)} | {cells} |")
 
 
 if __name__ == "__main__":

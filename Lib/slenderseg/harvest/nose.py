@@ -140,9 +140,8 @@ class NosePlanner:
             and donor.calcified_pct_between(start, end) < rules.clear_under_pct
             and donor.bend_mm(start, end) <= rules.straight_within_mm
         )
-        faults = [f"bends by {best.bend_mm:.1f} mm (the limit is {rules.straight_within_mm:g})"] * (
-            not best.is_straight
-        )
+        bend = np.ceil(10 * best.bend_mm) / 10
+        faults = [f"bends by {bend:.1f} mm (the limit is {rules.straight_within_mm:g})"] * (not best.is_straight)
         faults += [f"is {best.calcified_pct:.0f}% calcified (the limit is {rules.clear_under_pct:g})"] * (
             not best.is_clear
         )

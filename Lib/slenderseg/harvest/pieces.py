@@ -77,7 +77,8 @@ def worst_of(pieces: Iterable[Piece]) -> Verdict:
 
 def judged(spare_mm: float, across_mm: float, error_mm: float) -> tuple[Verdict, str]:
     """For a piece that there is room for: its verdict, and why."""
-    spare = f"{spare_mm:.0f} mm to spare in length and {across_mm:.1f} mm across"
+    # Rounded down, so that a spare under our error never reads as equal to it.
+    spare = f"{int(spare_mm + 1e-6)} mm to spare in length and {int(10 * across_mm + 1e-6) / 10:.1f} mm across"
     if spare_mm >= error_mm and across_mm >= ACROSS_ERROR_MM:
         return "fits", f"{spare}."
     return "marginal", f"{spare}, but our error is {error_mm:g} mm in length and {ACROSS_ERROR_MM:g} mm across."
