@@ -133,16 +133,16 @@ def plan(
     from slenderseg.harvest.request import Request
     from slenderseg.harvest.technique_files import read_technique
     from slenderseg.io.folders import check_can_be_folder
-    from slenderseg.io.volumes import case_name, patient_of, read_ct
+    from slenderseg.io.volumes import case_name, read_ct_and_patient
 
     sizes = ear_height_mm, ear_width_mm, helix_mm
     request, folder = Request(read_technique(technique), ear, *sizes, age_years, donor_side, grafts), Path(output)
     check_can_be_folder(folder)
     progress("Reading", 0.0)
-    scan = read_ct(Path(ct), series)
+    scan, patient = read_ct_and_patient(Path(ct), series)
     labelled = read_segmentation(Path(segmentation), scan, must_align=True)
     progress("Planning", 0.3)
-    planner = Planner(scan, labelled.labels, examine(scan, labelled), request, patient_of(Path(ct), series))
+    planner = Planner(scan, labelled.labels, examine(scan, labelled), request, patient)
     made = planner.plan()
     progress("Writing", 0.7)
     record = write_plan(folder, made, case_name(Path(ct)))

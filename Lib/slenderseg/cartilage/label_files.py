@@ -32,7 +32,8 @@ def read_segmentation(path: Path, grid: sitk.Image | None = None, must_align: bo
     found = _from_segments(image, segments, path) if segments else Segmentation(_from_values(image, path))
     if grid is None:
         return found
-    points = index_to_world(found.labels, np.argwhere(sitk.GetArrayViewFromImage(found.labels)))
+    values = sitk.GetArrayViewFromImage(found.labels)
+    points = index_to_world(found.labels, np.stack(np.unravel_index(np.flatnonzero(values > 0), values.shape), axis=1))
     if len(points) and is_inside(grid, points).mean() < 0.98:
         raise InputError(f"Part of {path} lies outside the scan. Check that both belong to the same CT.")
     if must_align and not is_aligned(found.labels, grid):

@@ -68,8 +68,11 @@ def core_of(donor: Donor, from_mm: float, to_mm: float) -> Core:
     turn = np.arctan2(2 * np.sum(offsets[:, 0] * offsets[:, 1]), np.sum(offsets[:, 1] ** 2 - offsets[:, 0] ** 2)) / 2
     axes = np.vstack([along, np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) @ plane])
     steps = np.linspace(-0.5, 0.5, int((to_mm - from_mm) / 3) + 2) * (to_mm - from_mm)
-    grid = np.stack(np.meshgrid(steps, _THROUGH_MM, _ACROSS_MM, indexing="ij"), axis=-1)
-    fullness = donor.solid.fullness(centre + grid @ axes).min(axis=0)
+    section = centre + np.stack(np.meshgrid(_THROUGH_MM, _ACROSS_MM, indexing="ij"), axis=-1) @ axes[1:]
+    fullness = donor.solid.fullness(section)
+    # Most of the section is empty at the middle, and need not be followed to the ends.
+    near = fullness > 0.01
+    fullness[near] = donor.solid.fullness(section[near] + steps[:, None, None] * along).min(axis=0)
     zoom = [(3 * count - 2) / count for count in fullness.shape]
     inside = np.pad(ndimage.zoom(fullness, zoom, order=1)[1:-1, 1:-1] > 0.5, 1)
     return Core(centre, axes, (ndimage.distance_transform_edt(inside) - 0.5) * _PIXEL_MM)

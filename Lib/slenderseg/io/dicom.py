@@ -32,7 +32,7 @@ class _Slice:
     pixel_mm: tuple[float, float]
 
 
-def read_series(folder: Path, series: str | None = None) -> sitk.Image:
+def read_series(folder: Path, series: str | None = None) -> tuple[sitk.Image, Patient]:
     slices = _chosen_series(folder, series)
     normal = np.cross(*slices[0].axes)
     slices.sort(key=lambda one: float(one.position_mm @ normal))
@@ -47,13 +47,19 @@ def read_series(folder: Path, series: str | None = None) -> sitk.Image:
     image.SetOrigin(slices[0].position_mm.tolist())
     image.SetSpacing([*slices[0].pixel_mm, step])
     image.SetDirection(np.stack([*slices[0].axes, normal], axis=1).ravel().tolist())
-    return image
+    return image, _patient_in(slices[0])
 
 
 def read_patient(folder: Path, series: str | None = None) -> Patient:
-    header = pydicom.dcmread(_chosen_series(folder, series)[0].path, stop_before_pixels=True)
+    return _patient_in(_chosen_series(folder, series)[0])
+
+
+def _patient_in(one: _Slice) -> Patient:
     keys = "PatientID", "StudyDate", "PatientBirthDate", "PatientAge"
-    return patient_from(*(str(header.get(key) or "") for key in keys))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        header = pydicom.dcmread(one.path, stop_before_pixels=True)
+        return patient_from(*(str(header.get(key) or "") for key in keys))
 
 
 def _chosen_series(folder: Path, wanted: str | None) -> list[_Slice]:

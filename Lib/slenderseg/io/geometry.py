@@ -96,6 +96,9 @@ def upright(image: sitk.Image) -> sitk.Image:
 
 
 def labels_on_grid(labels: sitk.Image, reference: sitk.Image) -> sitk.Image:
+    own, wanted = ((*i.GetSize(), *i.GetOrigin(), *i.GetSpacing(), *i.GetDirection()) for i in (labels, reference))
+    if np.allclose(own, wanted, rtol=0, atol=1e-6):
+        return like(sitk.GetArrayViewFromImage(labels), reference)
     return sitk.Resample(labels, reference, sitk.Transform(), sitk.sitkNearestNeighbor)
 
 

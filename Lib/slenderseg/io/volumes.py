@@ -21,17 +21,21 @@ _COPY_AGAIN = "Copy or export it again."
 
 def read_ct(path: Path, series: str | None = None) -> sitk.Image:
     """HU as 16-bit integers, on the grid as it is stored. Padding below air becomes air."""
+    return read_ct_and_patient(path, series)[0]
+
+
+def read_ct_and_patient(path: Path, series: str | None = None) -> tuple[sitk.Image, Patient]:
     if path.is_dir():
         from slenderseg.io.dicom import read_series  # pydicom takes a third of a second to import
 
-        image = read_series(path, series)
+        image, patient = read_series(path, series)
     elif series and path.exists():
         raise InputError(f"{path} is one file, so it has no series to choose. Leave the series out.")
     else:
-        image = read_volume(path)
+        image, patient = read_volume(path), Patient()
     if image.GetNumberOfComponentsPerPixel() > 1:
         raise InputError(f"{path} has several values a voxel, so it is not a CT. Give the CT volume itself.")
-    return as_hounsfield(image)
+    return as_hounsfield(image), patient
 
 
 def patient_of(path: Path, series: str | None = None) -> Patient:
