@@ -1,6 +1,7 @@
 """Time `slenderseg nerves` on 100 frames against SuperCCM, and take its memory on a mosaic. For Linux."""
 
 import argparse
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -29,9 +30,11 @@ def main():
     frames = sorted(options.frames.rglob("*.jpg"))[:100]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        ours, _ = timed(*SLENDERSEG, "nerves", *frames, "-o", folder / "frames", "--device", "cpu")
+        runs = [timed(*SLENDERSEG, "nerves", *frames, "-o", folder / run, "--device", "cpu")[0] for run in "abc"]
+        ours = statistics.median(runs)
         peer, _ = timed(options.superccm, Path(__file__).with_name("superccm_peer.py"), "measure", folder, *frames)
-        print(f"{len(frames)} frames  {ours:.1f} s, SuperCCM {peer:.1f} s, ratio {peer / ours:.1f}")
+        print(f"{len(frames)} frames  {ours:.1f} s ({min(runs):.1f} to {max(runs):.1f})")
+        print(f"SuperCCM    {peer:.1f} s, ratio {peer / ours:.1f}")
         in_child(write_mosaic, frames[0], folder / "mosaic.png")
         seconds, gigabytes = timed(
             *SLENDERSEG, "nerves", folder / "mosaic.png", "-o", folder / "mosaic", "--device", "cpu"

@@ -1,6 +1,7 @@
 """Parse the command line, run the command, and turn errors into exit codes."""
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from slenderseg.version import VERSION
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Each full collection walks all of torch's objects, and tracing a frame makes enough lists to start one.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -56,12 +57,15 @@ def _run_frame(study: Study, listed: Listed, identity: Identity, places: Places,
         nerves = measure_nerves(frame, mask := segment(frame), scale)
         mask = _without_strays(mask, nerves)
         marking = Marking(mask, frame.checksum, checksum_of(mask), marking.use if marking else None)
-    write_frame_files(study.folder / listed.stem, frame, marking, nerves)
-    flags = faults_of(frame, nerves.measures, scale)
-    if is_mosaic(frame.pixels.shape, scale):
-        identity = replace(identity, region=identity.region or "mosaic")
-    elif not flags and marking.use is not False and (earlier := places.overlapped_by(listed.image, frame, scale)):
-        flags = (f"{OVERLAPS} {earlier}",)
+    # Compressing the pictures needs no Python, so it runs beside the checks.
+    with ThreadPoolExecutor(1) as beside:
+        written = beside.submit(write_frame_files, study.folder / listed.stem, frame, marking, nerves)
+        flags = faults_of(frame, nerves.measures, scale)
+        if is_mosaic(frame.pixels.shape, scale):
+            identity = replace(identity, region=identity.region or "mosaic")
+        elif not flags and marking.use is not False and (earlier := places.overlapped_by(listed.image, frame, scale)):
+            flags = (f"{OVERLAPS} {earlier}",)
+        written.result()
     whose = listed.image, listed.stem, listed.path, frame.checksum, identity
     return FrameResult(*whose, nerves.measures, flags, marking.use, marking.is_corrected)
 

@@ -21,6 +21,9 @@ def broad_mean(values: np.ndarray, weights: np.ndarray, sigma: float) -> np.ndar
         blocks = Image.fromarray(array.astype(np.float32)).reduce(_BLOCK)
         return ndimage.gaussian_filter(np.asarray(blocks), sigma / _BLOCK, mode="nearest")
 
-    means = Image.fromarray(blurred(values * weights) / np.maximum(blurred(weights), 1e-6))
+    is_even = weights.min() == 1
+    means = Image.fromarray(
+        blurred(values) if is_even else blurred(values * weights) / np.maximum(blurred(weights), 1e-6)
+    )
     height, width = values.shape
     return np.asarray(means.resize((width, height), Image.Resampling.BILINEAR, (0, 0, width / _BLOCK, height / _BLOCK)))

@@ -37,7 +37,7 @@ def graph_of(mask: np.ndarray, contrast: np.ndarray) -> Graph:
         if len(arms) == 4 and (pairs := _crossing(arms[:1], arms[1:])):
             _link(links, pairs)
         elif len(arms) > 1:
-            through = min(combinations(arms, 2), key=lambda pair: _cost(pair[0], pair[1], arms, contrast))
+            through = _through(arms, contrast)
             _link(links, [through] * (_turn(*through) < _SHARPEST_TURN))
             if len(arms) > 2:
                 branches.append((np.mean([edge.from_end(end)[0] for edge, end in arms], axis=0), through))
@@ -76,29 +76,20 @@ def _crossing(here: list[Arm], there: list[Arm]) -> list[tuple[Arm, Arm]] | None
 
 def _turn(first: Arm, second: Arm) -> float:
     """In radians: from one arm's course onto the step between them, and from that onto the other's."""
-    (near, far), (other_near, other_far) = _course(first), _course(second)
+    (near, far), (other_near, other_far) = (edge.courses[end] for edge, end in (first, second))
     steps = near - far, other_near - near, other_far - other_near
     return sum(abs(math.atan2((turn := b * a.conjugate()).imag, turn.real)) for a, b in (steps[:2], steps[1:]))
 
 
-def _course(arm: Arm) -> tuple[complex, complex]:
-    """Two points along an arm, clear of the junction, which bends it."""
-    points = arm[0].from_end(arm[1])[:22]
-    near, far = points[len(points) // 8 : (len(points) + 1) // 2], points[len(points) // 2 :]
-    return complex(*near.mean(axis=0)), complex(*far.mean(axis=0))
-
-
-def _cost(first: Arm, second: Arm, arms: list[Arm], contrast: np.ndarray) -> float:
-    def brightness(arm: Arm) -> float:
-        return math.log(
-            max(
-                contrast[tuple(arm[0].from_end(arm[1])[2:50].astype(int).T)].sum() / max(len(arm[0].points[2:50]), 1),
-                0.05,
-            )
-        )
-
-    dimness = max(map(brightness, arms)) - min(brightness(first), brightness(second))
-    return _turn(first, second) + _BRIGHTNESS_WEIGHT * dimness
+def _through(arms: list[Arm], contrast: np.ndarray) -> tuple[Arm, Arm]:
+    """The two arms that are one fibre."""
+    brightness = {}
+    for edge, end in arms:
+        values = contrast[tuple(edge.from_end(end)[2:50].astype(int).T)]
+        brightness[edge, end] = math.log(max(values.sum() / max(len(values), 1), 0.05))
+    return min(
+        combinations(arms, 2), key=lambda pair: _turn(*pair) - _BRIGHTNESS_WEIGHT * min(brightness[a] for a in pair)
+    )
 
 
 def _link(links: dict[Arm, Arm], pairs: list[tuple[Arm, Arm]]) -> None:

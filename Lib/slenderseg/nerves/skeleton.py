@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -25,6 +26,15 @@ class Edge:
 
     def from_end(self, end: int) -> np.ndarray:
         return self.points[::-1] if end else self.points
+
+    @cached_property
+    def courses(self) -> list[tuple[complex, complex]]:
+        """From each end, two points along it that are clear of the junction, which bends it."""
+        courses = []
+        for points in (self.from_end(end)[:22] for end in (0, 1)):
+            near, far = points[len(points) // 8 : (len(points) + 1) // 2], points[len(points) // 2 :]
+            courses.append((complex(*near.mean(axis=0)), complex(*far.mean(axis=0))))
+        return courses
 
 
 Arm = tuple[Edge, int]

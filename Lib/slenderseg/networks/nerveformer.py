@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from slenderseg.networks.deam import DEAM
 from slenderseg.networks.resnet import ResNet
@@ -40,8 +41,9 @@ class _Step(nn.Module):
         self.conv, self.bn = nn.Conv2d(outputs + skipped, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
-        x = self.up(x)
-        return self.bn(self.conv(torch.cat([x, skip.to(x.dtype)], dim=1))).relu()
+        # One convolution of both, without copying them into one tensor.
+        own, skipped = self.conv.weight.split([self.up.out_channels, skip.shape[1]], dim=1)
+        return self.bn(F.conv2d(self.up(x), own, padding=1).add_(F.conv2d(skip, skipped, padding=1))).relu_()
 
 
 class NerveFormer(nn.Module):

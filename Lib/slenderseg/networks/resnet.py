@@ -14,7 +14,7 @@ class _Block(nn.Module):
         self.downsample = nn.Sequential(*shortcut[: 2 * is_reshaped])
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.relu(self.bn2(self.conv2(F.relu(self.bn1(self.conv1(x))))) + self.downsample(x))
+        return F.relu_(self.bn2(self.conv2(F.relu_(self.bn1(self.conv1(x))))) + self.downsample(x))
 
 
 class ResNet(nn.Module):
@@ -29,7 +29,7 @@ class ResNet(nn.Module):
 
     def forward(self, image: Tensor) -> list[Tensor]:
         """Features at 1/2, 1/4, 1/8, 1/16 and 1/32 of the size."""
-        features = [F.relu(self.bn1(self.conv1(image)))]
+        features = [F.relu_(self.bn1(self.conv1(image)))]
         x = F.max_pool2d(features[0], 3, 2, 1)
         for stage in range(1, 5):
             features.append(x := self.get_submodule(f"layer{stage}")(x))
