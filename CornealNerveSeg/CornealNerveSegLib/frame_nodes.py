@@ -45,8 +45,7 @@ class FrameNodes:
 
     @property
     def curves(self) -> list[Node]:
-        count = self.segmentation.GetNumberOfNodeReferences(_CURVE_ROLE)
-        return list(filter(None, (self.segmentation.GetNthNodeReference(_CURVE_ROLE, n) for n in range(count))))
+        return views.referenced(self.segmentation, _CURVE_ROLE)
 
     @property
     def saved_checksum(self) -> str:
@@ -93,10 +92,9 @@ class FrameNodes:
 
 
 def remove_frame_nodes(segmentation: Node) -> None:
-    volume, count = segmentation.GetNodeReference(_FRAME_ROLE), segmentation.GetNumberOfNodeReferences(_CURVE_ROLE)
-    for curve in [segmentation.GetNthNodeReference(_CURVE_ROLE, n) for n in range(count)]:
-        if curve:
-            views.remove_node(curve)
+    volume = segmentation.GetNodeReference(_FRAME_ROLE)
+    for curve in views.referenced(segmentation, _CURVE_ROLE):
+        views.remove_node(curve)
     views.remove_folder_of(segmentation)
     if volume:
         views.remove_node(volume)

@@ -1,6 +1,5 @@
 """Trace a folder, and step through its result, on a scene and a worker that are handed in. No Qt."""
 
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,14 +48,7 @@ class CornealNerveSegLogic(WorkerLogic):
         model: Path | None = None,
         progress: Progress = silent,
     ) -> Study:
-        job = self.start(frames, output, um_per_pixel, table, device, model)
-        try:
-            while self.is_running():
-                progress(job.step, job.share)
-                time.sleep(0.1)
-            return self.finish()
-        finally:
-            self.cancel()
+        return self._wait_for(self.start(frames, output, um_per_pixel, table, device, model), progress, self.finish)
 
     def start(
         self,
@@ -71,14 +63,11 @@ class CornealNerveSegLogic(WorkerLogic):
             raise InputError("Choose the folder of frames, and a folder for the results.")
         if self.job is None:
             self.close()
-        job, self._running = self._new_job(), (output, _written_at(output))
         options = {"--um-per-pixel": um_per_pixel, "--frames": table, "--device": device, "--model": model}
         command = ["-m", "slenderseg", "nerves", str(frames.absolute()), f"--output={output}", "--progress"]
-        try:
+        with self._new_job() as job:
+            self._running = output, _written_at(output)
             job.start([*command, *(f"{flag}={value}" for flag, value in options.items() if value is not None)])
-        except BaseException:
-            self.cancel()
-            raise
         return job
 
     def is_running(self) -> bool:

@@ -1,7 +1,6 @@
 """Segment, open, plan and export, on a scene and a worker that are handed in. No Qt."""
 
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,29 +48,18 @@ class CostalCartilageSegLogic(WorkerLogic):
     def segment(
         self, volume: Node, device: str = "auto", model: Path | None = None, progress: Progress = silent
     ) -> Case:
-        job = self.start(volume, device, model)
-        try:
-            while self.is_running():
-                progress(job.step, job.share)
-                time.sleep(0.1)
-            return self.finish()
-        finally:
-            self.cancel()
+        return self._wait_for(self.start(volume, device, model), progress, self.finish)
 
     def start(self, volume: Node | None, device: str = "auto", model: Path | None = None) -> Job:
         if volume is None:
             raise InputError("No CT is chosen. Load a chest CT and choose it, or try a sample.")
         image, is_on_own_grid = image_in_world(volume)
-        job = self._new_job()
-        try:
+        with self._new_job() as job:
             self._input = _Input(volume, as_hounsfield(image), is_on_own_grid)
             ct = job.folder / "CT.nrrd"
             sitk.WriteImage(self._input.image, str(ct))
             command = ["-m", "slenderseg", "cartilage", str(ct), "-o", str(job.folder / "result"), "--progress"]
             job.start([*command, "--device", device, *([f"--model={model}"] if model else [])])
-        except BaseException:
-            self.cancel()
-            raise
         return job
 
     def is_running(self) -> bool:

@@ -29,8 +29,7 @@ class PlanNodes:
 
     @property
     def pieces(self) -> list[Node]:
-        node, count = self.segmentation, self.segmentation.GetNumberOfNodeReferences(PIECE_ROLE)
-        return list(filter(None, (node.GetNthNodeReference(PIECE_ROLE, index) for index in range(count))))
+        return views.referenced(self.segmentation, PIECE_ROLE)
 
     def read(self) -> Record | None:
         record = json.loads(self.segmentation.GetAttribute(_RECORD) or "null")

@@ -11,7 +11,6 @@ from slenderseg.cartilage.organs import organ_warning
 from slenderseg.harvest.pieces import Piece, listed
 from slenderseg.harvest.request import SIDE_WORDS, Request
 from slenderseg.harvest.site import Site
-from slenderseg.harvest.technique import EarRules
 
 NOT_SEGMENTED = (
     "Vessels and pleura are not segmented. The internal thoracic artery runs about 12 mm from the sternum's edge."
@@ -57,9 +56,9 @@ def _about_cartilages(site: Site, used: list[str]) -> Iterator[str]:
 
 
 def _about_technique(site: Site, request: Request, age_years: float | None) -> Iterator[str]:
-    technique, rules = request.technique, request.technique.rules
-    if isinstance(rules, EarRules) and request.donor_side not in (None, _usual_side(request, rules)):
-        yield f"The donor side was chosen by hand. {technique.name} would take the {_usual_side(request, rules)}."
+    technique, usual = request.technique, request.usual_side
+    if usual and request.side != usual:
+        yield f"The donor side was chosen by hand. {technique.name} would take the {SIDE_WORDS[usual]}."
     if age_years and technique.youngest_age_years and age_years < technique.youngest_age_years:
         yield f"The patient is {age_years:.3g}, and {technique.name} asks for {technique.youngest_age_years:g} years."
     if technique.youngest_age_years and not age_years:
@@ -68,7 +67,3 @@ def _about_technique(site: Site, request: Request, age_years: float | None) -> I
     if girth and smallest and girth.circumference_mm < smallest and not girth.is_lower_bound:
         chest = f"{girth.circumference_mm / 10:.1f} cm"
         yield f"The chest is {chest} round, and {technique.name} asks for {smallest / 10:g} cm."
-
-
-def _usual_side(request: Request, rules: EarRules) -> str:
-    return SIDE_WORDS["L" if (request.ear == "left") == (rules.donor_side == "same") else "R"]

@@ -54,9 +54,12 @@ class Request:
     @property
     def side(self) -> str | None:
         """The donor side, L or R. None for a nose that may come from either."""
+        return self.donor_side[0].upper() if self.donor_side else self.usual_side
+
+    @property
+    def usual_side(self) -> str | None:
+        """The side that the technique takes, L or R. None for a nose."""
         rules = self.technique.rules
-        if self.donor_side:
-            return self.donor_side[0].upper()
         if isinstance(rules, EarRules):
             return "L" if (self.ear == "left") == (rules.donor_side == "same") else "R"
         return None

@@ -3,15 +3,22 @@
 import shlex
 import subprocess
 import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import slicer
 
 from slenderseg.errors import InputError
+from slenderseg.progress import Progress
 from slenderseg.requirements import FOR_TRAINING, installed_version
 from slenderseg.scene.installation import pinned_bundled_packages, start_installation
 from slenderseg.scene.volumes import Node
 from slenderseg.scene.worker import PACKAGE, Job, Worker, remove_abandoned_folders
+
+_Result = TypeVar("_Result")
 
 
 class WorkerLogic:
@@ -31,12 +38,8 @@ class WorkerLogic:
         return node
 
     def start_installing(self, packages: list[str]) -> Job:
-        job = self._new_job()
-        try:
+        with self._new_job() as job:
             start_installation(job, packages)
-        except BaseException:
-            self.cancel()
-            raise
         return job
 
     def is_running(self) -> bool:
@@ -63,8 +66,23 @@ class WorkerLogic:
             commands.insert(0, [*self.worker.python, "-m", "pip", "install", *FOR_TRAINING, *pinned_bundled_packages()])
         return "\n".join(map(subprocess.list2cmdline if sys.platform == "win32" else shlex.join, commands))
 
-    def _new_job(self) -> Job:
+    def _wait_for(self, job: Job, progress: Progress, finish: Callable[[], _Result]) -> _Result:
+        try:
+            while self.is_running():
+                progress(job.step, job.share)
+                time.sleep(0.1)
+            return finish()
+        finally:
+            self.cancel()
+
+    @contextmanager
+    def _new_job(self) -> Iterator[Job]:
+        """It is cancelled if the block that starts it fails."""
         if self.job:
             raise InputError("A run is under way. Wait for it, or cancel it.")
         self.job = Job(self.worker)
-        return self.job
+        try:
+            yield self.job
+        except BaseException:
+            self.cancel()
+            raise

@@ -12,6 +12,12 @@ def nodes_of(scene: Node, class_name: str) -> list[Node]:
     return [scene.GetNthNodeByClass(index, class_name) for index in range(scene.GetNumberOfNodesByClass(class_name))]
 
 
+def referenced(node: Node, role: str) -> list[Node]:
+    """Those that are still in the scene."""
+    nodes = (node.GetNthNodeReference(role, index) for index in range(node.GetNumberOfNodeReferences(role)))
+    return list(filter(None, nodes))
+
+
 def show_volume(volume: Node) -> None:
     for layers in nodes_of(volume.GetScene(), "vtkMRMLSliceCompositeNode"):
         layers.SetBackgroundVolumeID(volume.GetID())
@@ -27,15 +33,10 @@ def show_alone(scene: Node, result: Node | None) -> None:
     """Hide every other result of either module, with its curves and pieces."""
     for node in nodes_of(scene, "vtkMRMLSegmentationNode"):
         roles = map(node.GetNthNodeReferenceRole, range(node.GetNumberOfNodeReferenceRoles()))
-        parts = [
-            node.GetNthNodeReference(role, index)
-            for role in roles
-            if role.startswith(_OUR_ROLES)
-            for index in range(node.GetNumberOfNodeReferences(role))
-        ]
-        for part in [node, *parts] if parts else []:
-            if part and not part.IsA("vtkMRMLVolumeNode"):
-                part.SetDisplayVisibility(node is result)
+        if ours := [role for role in roles if role.startswith(_OUR_ROLES) and node.GetNumberOfNodeReferences(role)]:
+            for part in (node, *(part for role in ours for part in referenced(node, role))):
+                if not part.IsA("vtkMRMLVolumeNode"):
+                    part.SetDisplayVisibility(node is result)
 
 
 def face_picture(scene: Node, is_facing: bool) -> None:
