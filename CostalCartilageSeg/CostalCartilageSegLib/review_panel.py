@@ -5,6 +5,7 @@ import qt
 from CostalCartilageSegLib.context import Context
 from slenderseg.cartilage.anatomy import NAMES
 from slenderseg.cartilage.annotation import Annotation
+from slenderseg.cartilage.counting import count_in_words
 from slenderseg.cartilage.measures import Cartilage
 from slenderseg.cartilage.review import is_reviewed
 from slenderseg.cartilage.views import rgb_of
@@ -38,6 +39,7 @@ class ReviewPanel:
         unnamed = self.context.current().nodes.unnamed_segments()
         left_out = [f"Not named like L7, so not measured or exported: {', '.join(unnamed)}."] if unnamed else []
         self.warn("\n".join([*stale, *left_out, *findings.warnings]))
+        self.ui.countLabel.text = count_in_words(findings.count_rests_on) if findings.count_rests_on else ""
         self.ui.updateButton.visible = bool(out_of_date)
 
     def show_chosen(self, annotation: Annotation, out_of_date: list[str]) -> None:
@@ -56,7 +58,7 @@ class ReviewPanel:
     def clear(self, reason: str) -> None:
         self.ui.table.clearContents()
         self.ui.updateButton.visible = False
-        self.ui.chosenLabel.text = ""
+        self.ui.chosenLabel.text = self.ui.countLabel.text = ""
         self.warn(reason)
 
     def warn(self, text: str) -> None:

@@ -44,6 +44,8 @@ class CartilageResult:
     cartilages: dict[str, Cartilage]
     """All twenty, from L1 to R10."""
     warnings: tuple[str, ...]
+    count_rests_on: tuple[str, ...] = ()
+    """The first rib, the sternal angle, both or neither."""
 
 
 @dataclass(frozen=True)
@@ -317,4 +319,4 @@ def _finish(
     write_result(folder, ct, segmentation, findings, origin, stopwatch, source)
     outdated = mark_outdated_plans(folder, ct, segmentation.labels)
     notes = (f"The plan in {place} is now out of date, and marked so. Plan again." for place in outdated)
-    return CartilageResult(folder, findings.cartilages, (*findings.warnings, *notes))
+    return CartilageResult(folder, findings.cartilages, (*findings.warnings, *notes), findings.count_rests_on)

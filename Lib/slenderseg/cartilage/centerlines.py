@@ -61,6 +61,17 @@ def centerline_of(solid: Solid, side: str) -> Centerline | None:
     return Centerline(line, widths, thicknesses, bridged, measured)
 
 
+def rough_line(solid: Solid, side: str) -> np.ndarray:
+    """Within a few millimetres of the centerline, in a tenth of the time."""
+    line = _axis_if_stubby(solid)
+    if line is None:
+        line = curves.every(_rough_path(solid), 1.0)
+        # The path ends in corners of the end faces.
+        trimmed = min(4, (len(line) - 2) // 4)
+        line = curves.smoothed(line[trimmed : len(line) - trimmed], 5)
+    return from_the_rib(line, side)
+
+
 def from_the_rib(line: np.ndarray, side: str) -> np.ndarray:
     """The rib's end is the one farther out and farther back."""
     return line if (line[0] - line[-1]) @ (1 if side == "L" else -1, 1, 0) >= 0 else line[::-1]

@@ -13,7 +13,7 @@ OUT_OF_ORDER = "it is out of order with a neighbour"
 UNEVEN_LEVEL = "it is not level with the same number on the other side"
 WIDE_STEP = "it is far from a neighbour, so one may have been skipped"
 MISSING_ABOVE = "a cartilage above it was not found, so the count may be off"
-NO_COUNT = "neither cartilage 1 nor 2 is there to count from"
+NO_COUNT = "neither the first rib nor the sternal angle is there to count from"
 UNEQUAL_LENGTH = "its length is unlike that on the other side"
 NO_CENTERLINE = "no centerline could be traced, so it has no length"
 NOT_FOUND = "it should be in the scan but was not found"
@@ -24,14 +24,16 @@ MODEL_DOUBTS = (UNSURE_NUMBER, UNSURE_EXTENT)
 Doubts = Iterator[tuple[str, str]]
 
 
-def anatomical_doubts(cartilages: dict[str, Cartilage], body_midline_x: float) -> dict[str, tuple[str, ...]]:
+def anatomical_doubts(
+    cartilages: dict[str, Cartilage], body_midline_x: float, has_count: bool
+) -> dict[str, tuple[str, ...]]:
     centres = {name: c.centre_mm for name, c in cartilages.items() if c.centre_mm is not None}
     uncut = {name: centre for name, centre in centres.items() if cartilages[name].status != "truncated"}
     doubts = [
         *_sides(centres, midline_x(cartilages, body_midline_x)),
         *_order(uncut),
         *_levels(uncut),
-        *_count(cartilages),
+        *_count(cartilages, has_count),
         *_lengths(cartilages),
     ]
     return {name: tuple(dict.fromkeys(reason for whose, reason in doubts if whose == name)) for name in cartilages}
@@ -68,12 +70,12 @@ def _levels(centres: dict[str, np.ndarray]) -> Doubts:
                 yield from ((name, UNEVEN_LEVEL), (opposite(name), UNEVEN_LEVEL))
 
 
-def _count(cartilages: dict[str, Cartilage]) -> Doubts:
+def _count(cartilages: dict[str, Cartilage], has_count: bool) -> Doubts:
     found = [name for name, cartilage in cartilages.items() if cartilage.volume_ml]
     absent = [name for name, cartilage in cartilages.items() if cartilage.status == "absent" and not cartilage.reviewed]
     yield from ((name, NOT_FOUND) for name in absent)
     for name in found:
-        if all(number_of(other) > 2 for other in found):
+        if not has_count:
             yield name, NO_COUNT
         elif any(other[0] == name[0] and number_of(other) < number_of(name) for other in absent):
             yield name, MISSING_ABOVE

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import SimpleITK as sitk
 
 from slenderseg.cartilage.checks import MODEL_DOUBTS, WRONG_SIDE, anatomical_doubts
+from slenderseg.cartilage.counting import count_in_words, count_landmarks
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.measures import Cartilage, measure_cartilages
 from slenderseg.cartilage.organs import body_midline_x, organ_warning
@@ -20,6 +21,8 @@ class Findings:
     warnings: tuple[str, ...]
     tags: dict[str, dict[str, str]]
     """What to store with each segment."""
+    count_rests_on: tuple[str, ...]
+    """The first rib, the sternal angle, both or neither."""
 
     @property
     def found(self) -> list[Cartilage]:
@@ -34,7 +37,8 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
     }
     for name, cartilage in cartilages.items():
         cartilages[name] = replace(cartilage, confidence=confidence_in(tags[name]), reviewed=is_reviewed(tags[name]))
-    for name, anatomical in anatomical_doubts(cartilages, body_midline_x(ct)).items():
+    landmarks = count_landmarks(ct, cartilages)
+    for name, anatomical in anatomical_doubts(cartilages, body_midline_x(ct), bool(landmarks)).items():
         # The model's doubts cannot be worked out from voxels, so they stay until a person has reviewed it.
         inherited = [] if cartilages[name].reviewed else tags[name].get(DOUBTS_TAG, "").split("; ")
         doubts = (*(doubt for doubt in MODEL_DOUBTS if doubt in inherited), *anatomical)
@@ -42,6 +46,8 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
         tags[name] |= {STATUS_TAG: cartilages[name].status, DOUBTS_TAG: "; ".join(doubts)}
 
     warnings = [*segmentation.warnings, organ_warning(ct, cartilages)]
+    if not landmarks and any(cartilage.volume_ml for cartilage in cartilages.values()):
+        warnings.append(count_in_words(landmarks))
     if swapped := [name for name, cartilage in cartilages.items() if WRONG_SIDE in cartilage.doubts]:
         warnings.append(f"On the wrong side: {', '.join(swapped)}. L must be the patient's left.")
     if doubtful := [name for name, cartilage in cartilages.items() if cartilage.doubts]:
@@ -52,4 +58,4 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
         warnings.append(f"In pieces: {', '.join(broken)}. Each length is that of the longest piece.")
     if (slice_mm := max(ct.GetSpacing())) > THICKEST_SLICE_MM + 0.01:
         warnings.append(f"The slices are {slice_mm:.3g} mm apart. Widths, thicknesses and tips are rough.")
-    return Findings(cartilages, tuple(filter(None, warnings)), tags)
+    return Findings(cartilages, tuple(filter(None, warnings)), tags, landmarks)

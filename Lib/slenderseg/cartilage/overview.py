@@ -7,6 +7,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 from slenderseg.cartilage.anatomy import PER_SIDE, number_of
+from slenderseg.cartilage.counting import count_in_words
 from slenderseg.cartilage.findings import Findings
 from slenderseg.cartilage.measures import Cartilage
 from slenderseg.cartilage.views import axial_view, rgb_of, unfolded_view, write_text
@@ -17,7 +18,7 @@ _PICTURES_WIDTH, _WIDTH, _WALL_HEIGHT, _HEIGHT = 1000, 1560, 700, 980
 
 def draw_overview(ct: sitk.Image, labels: sitk.Image, findings: Findings) -> Image.Image:
     notes = _notes(findings)
-    page = Image.new("RGB", (_WIDTH, max(_HEIGHT, 450 + 19 * len(notes))))
+    page = Image.new("RGB", (_WIDTH, max(_HEIGHT, 465 + 19 * len(notes))))
     found = findings.found
     if found:
         page.paste(unfolded_view(ct, labels, found, (_PICTURES_WIDTH, _WALL_HEIGHT)).picture)
@@ -35,8 +36,10 @@ def draw_overview(ct: sitk.Image, labels: sitk.Image, findings: Findings) -> Ima
             write_text(
                 page, (left + 270 * column + 48, top), _summary(cartilage), 18, _AMBER if cartilage.doubts else "white"
             )
+    if findings.count_rests_on:
+        write_text(page, (left, 378), count_in_words(findings.count_rests_on), 15, "white")
     for row, line in enumerate(notes):
-        write_text(page, (left, 390 + 19 * row), line, 15, _AMBER)
+        write_text(page, (left, 405 + 19 * row), line, 15, _AMBER)
     write_text(
         page, (left, page.height - 28), "For research. Not a medical device. Check against the CT.", 15, "#aaaaaa"
     )

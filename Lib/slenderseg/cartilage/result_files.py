@@ -143,6 +143,7 @@ def _write_record(
         "device": origin.device,
         "timings_s": stopwatch.seconds(),
         "warnings": findings.warnings,
+        "count_rests_on": findings.count_rests_on,
         "scan": _scan(ct, origin, path.parent),
         # Set only for a segmentation that a command could make again, and may therefore replace.
         "segmentation_sha256": _sha256(segmentation) if segmentation.exists() and origin.command != REVIEW else None,

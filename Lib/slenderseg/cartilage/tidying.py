@@ -1,4 +1,4 @@
-"""Remove a network's stray voxels, by where its landmarks say that each cartilage runs."""
+"""Remove a network's stray voxels, by where each cartilage is known to run."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -16,12 +16,12 @@ _FARTHEST_MAIN_MM = 30.0
 _FARTHEST_OTHER_MM = 12.0
 
 
-def tidied(labels: sitk.Image, landmarks_mm: dict[str, np.ndarray]) -> sitk.Image:
+def tidied(labels: sitk.Image, courses_mm: dict[str, np.ndarray]) -> sitk.Image:
     """A stray piece joins the cartilage that it lies against, or goes. That also clears the liver and heart."""
     values, voxel_ml = sitk.GetArrayFromImage(labels), float(np.prod(labels.GetSpacing())) / 1000
     strays: list[Solid] = []
     for name, solid in solids_of(labels).items():
-        course, main_ml = cKDTree(curves.every(landmarks_mm[name], 2.0)), 0.0
+        course, main_ml = cKDTree(curves.every(courses_mm[name], 2.0)), 0.0
         for piece in solid.pieces():
             volume_ml, distance = len(piece.voxels) * voxel_ml, np.median(course.query(piece.points_mm[::5])[0])
             is_near = distance < (_FARTHEST_OTHER_MM if main_ml else _FARTHEST_MAIN_MM)

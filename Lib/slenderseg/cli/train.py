@@ -22,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--start-from", type=Path, metavar="MODEL", help=f"fine-tune this model; '{_SHIPPED}' is the shipped one")
     add("--steps", type=int, metavar="N", help="(%(default)s)")
     add("--locator-steps", type=int, metavar="N", help="of the first stage (2000; 0 when fine-tuning)")
+    add("--refiner-steps", type=int, metavar="N", help="of the fine pass (as many as --steps)")
     add("--batch-size", type=int, metavar="N", help="(1 CT, or 8 crops of frames)")
     add("--learning-rate", type=float, metavar="X", help="(one that suits the network; 0.0005 when fine-tuning)")
     add("--seed", type=int, metavar="N", help="(%(default)s)")

@@ -46,6 +46,8 @@ def _about_cartilages(site: Site, used: list[str]) -> Iterator[str]:
         yield f"In pieces, of which only the longest is used: {listed(broken)}."
     for doubt in dict.fromkeys(doubt for c in cartilages for doubt in c.doubts):
         yield f"Doubtful, since {doubt}: {listed(c.name for c in cartilages if doubt in c.doubts)}."
+    if rated := [f"{c.name} {c.confidence:.2f}" for c in cartilages if c.confidence is not None and not c.reviewed]:
+        yield f"The model's confidence, from 0 to 1: {listed(rated)}."
     if unreviewed := [c.name for c in cartilages if not c.reviewed and c.status != "outside_scan"]:
         yield f"Not reviewed by a person: {listed(unreviewed)}. Check each side, number and end against the CT."
     for donor in (site.donors[name] for name in used if name in site.donors):

@@ -37,6 +37,7 @@ def record_of(plan: Plan, with_cartilages: bool = True) -> Record:
         "verdict": plan.verdict,
         "spare_mm": plan.spare_mm,
         "cautions": plan.cautions,
+        "count_rests_on": site.findings.count_rests_on,
         "technique": request.technique.name,
         "ear": request.ear,
         "donor_side": SIDE_WORDS.get(plan.side or ""),
@@ -54,7 +55,7 @@ def record_of(plan: Plan, with_cartilages: bool = True) -> Record:
             "synchondrosis_6_7": {word: size and vars(size) for word, size in synchondroses.items()},
         },
         "cartilages": {
-            name: {"status": c.status, "reviewed": c.reviewed, "doubts": c.doubts}
+            name: {"status": c.status, "confidence": c.confidence, "reviewed": c.reviewed, "doubts": c.doubts}
             | (_donor(site.donors[name]) if name in site.donors else {})
             for name, c in site.cartilages.items()
             if with_cartilages

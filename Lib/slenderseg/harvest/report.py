@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
 from slenderseg.cartilage.anatomy import number_of
+from slenderseg.cartilage.counting import count_in_words
 from slenderseg.harvest import drawings, pictures, wording
 from slenderseg.harvest.markup import Content, bullets, picture, table, tag
 from slenderseg.harvest.meshes import Mesh
@@ -44,6 +45,7 @@ def _summary(record: Record) -> Iterator[Element]:
     colour = wording.VERDICT_COLOURS[record["verdict"]]
     verdict = tag("p", wording.verdict_of(record))
     yield tag("div", verdict, bullets(record["cautions"]), class_="verdict", style=f"background: {colour}")
+    yield tag("p", count_in_words(record["count_rests_on"]))
     yield tag("p", "For research. Not a certified medical device.", class_="note")
     yield tag("h2", "Pieces")
     yield _pieces(record["pieces"], is_planned=True)
@@ -178,7 +180,8 @@ def _donor_site(plan: Plan, record: Record) -> Iterator[Element]:
     columns = "Cartilage", "Status", "Length", "Width", "Thickness", "Longest straight", "Depth", "Calcified, % (grade)"
     lower = {name: one for name, one in record["cartilages"].items() if number_of(name) >= 5}
     donors = table(
-        columns, ([name, plan.site.cartilages[name].status_in_words, *_measures(c)] for name, c in lower.items())
+        (*columns, "Confidence"),
+        ([name, plan.site.cartilages[name].status_in_words, *_measures(c), _trust(c)] for name, c in lower.items()),
     )
     note = (
         "Millimetres. Width, thickness and depth under the skin are medians. Grades 1 to 4 are quarters of the volume."
@@ -197,6 +200,11 @@ def _measures(cartilage: Record) -> list[str]:
         _shown(cartilage["depth_mm"], "not seen"),
         f"{cartilage['calcified_pct']:.0f} ({cartilage['calcification_grade']})",
     ]
+
+
+def _trust(cartilage: Record) -> str:
+    figure = "" if cartilage["confidence"] is None else f"{cartilage['confidence']:.2f}"
+    return "reviewed" if cartilage["reviewed"] else figure + " ?" * bool(cartilage["doubts"])
 
 
 def _figures(plan: Plan, record: Record) -> Iterator[Element]:

@@ -89,6 +89,15 @@ def like(array: np.ndarray, reference: sitk.Image) -> sitk.Image:
     return image
 
 
+def filling(array: np.ndarray, box: np.ndarray) -> sitk.Image:
+    """An upright array as the image that fills a world box."""
+    image = sitk.GetImageFromArray(array)
+    spacing = (box[1] - box[0]).astype(float) / array.shape[::-1]
+    image.SetSpacing(spacing.tolist())
+    image.SetOrigin((box[0] + spacing / 2).tolist())
+    return image
+
+
 def upright(image: sitk.Image) -> sitk.Image:
     """The same voxels, reordered to run left, posterior and superior."""
     order = sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(image.GetDirection())

@@ -5,6 +5,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
+from slenderseg.networks.tensors import as_array
 from slenderseg.networks.views import from_unit
 
 _FEWEST_VOXELS = 100
@@ -12,7 +13,7 @@ _FEWEST_VOXELS = 100
 
 def box_in(logits: Tensor, field_mm: Tensor) -> Tensor | None:
     """The box that (z, y, x) logits over `field_mm` describe, to a fraction of a voxel."""
-    chances = np.from_dlpack(logits.detach().float().sigmoid().cpu().contiguous())
+    chances = as_array(logits.float().sigmoid())
     parts, _ = ndimage.label(chances > 0.5)
     sizes = np.bincount(parts.ravel(), minlength=2)[1:]
     if sizes.max() < _FEWEST_VOXELS:

@@ -30,5 +30,5 @@ def load_model(path: Path | None = None) -> Model[TGDM]:
         return TGDM(Architecture(**metadata["architecture"]), Preprocessing(**metadata["preprocessing"]))
 
     model = read_model(path or DEFAULT_CARTILAGE_MODEL, TGDM, "cartilage", build)
-    model.network.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    model.network.to(memory_format=torch.channels_last_3d).eval()  # type: ignore[call-overload]
     return model

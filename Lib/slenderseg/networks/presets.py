@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+REFINER_WIDTHS = (16, 32, 64)
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -18,6 +20,8 @@ class Architecture:
     split_head: bool
     """A foreground head, coarser numbering heads and coordinate inputs, in place of one 21-class head."""
     locator_widths: tuple[int, ...] = (16, 24, 32, 48)
+    refiner_widths: tuple[int, ...] = ()
+    """Empty for a model without the fine pass."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Preprocessing:
     locator_windows_hu: tuple[tuple[float, ...], ...] = ((-100, 400), (-1000, 600))
     voxel_mm: float = 1.5
     """The CT is averaged down to this before it is sampled."""
+    fine_voxel_mm: float = 1.0
     locator_voxel_mm: float = 4.5
     locator_grid: int = 64
     locator_field_mm: float = 480.0
@@ -57,6 +62,7 @@ PRESETS = {
             psm_rounds=3,
             guide_decoder=True,
             split_head=True,
+            refiner_widths=REFINER_WIDTHS,
         ),
         Preprocessing(windows_hu=((-40, 220), (-1000, 800))),
     ),

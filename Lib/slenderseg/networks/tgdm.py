@@ -1,6 +1,6 @@
 """Topology-Guided Deformable Mamba (Wang et al., 2024): a locator, then a segmenter with PSM and GDM."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from slenderseg.cartilage.anatomy import NAMES
 from slenderseg.networks.guidance import GroupedDeformableMamba, PositionShiftingMamba
 from slenderseg.networks.presets import Architecture, Preprocessing
+from slenderseg.networks.refiner import Refiner
 from slenderseg.networks.sampling import features_at, grid_points
 from slenderseg.networks.unet import UNet, channels_to_space
 
@@ -93,3 +94,9 @@ class TGDM(nn.Module):
         self.architecture, self.preprocessing = architecture, preprocessing
         self.locator = Locator(len(preprocessing.locator_windows_hu), architecture.locator_widths)
         self.segmenter = Segmenter(len(preprocessing.windows_hu), architecture)
+        self.set_refiner(architecture.refiner_widths)
+
+    def set_refiner(self, widths: tuple[int, ...]) -> None:
+        """A new one, or with no widths none."""
+        self.architecture = replace(self.architecture, refiner_widths=widths)
+        self.refiner = Refiner(len(self.preprocessing.windows_hu), widths) if widths else None

@@ -1,6 +1,6 @@
-"""The residual U-Net of both TGDM stages."""
+"""The residual U-Net of every stage."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
@@ -22,29 +22,32 @@ class InstanceNorm(nn.Module):
         return F.batch_norm(x, None, None, self.weight, self.bias, training=True)
 
 
-def _conv(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
-    return nn.Sequential(nn.Conv3d(inputs, outputs, kernel, stride, kernel // 2, bias=False), InstanceNorm(outputs))
+Norm = Callable[[int], nn.Module]
 
 
-def _two_convs(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(_conv(inputs, outputs, stride), nn.ReLU(inplace=True), _conv(outputs, outputs))
+def _conv(inputs: int, outputs: int, norm: Norm, stride: int = 1, kernel: int = 3) -> nn.Sequential:
+    return nn.Sequential(nn.Conv3d(inputs, outputs, kernel, stride, kernel // 2, bias=False), norm(outputs))
+
+
+def _two_convs(inputs: int, outputs: int, norm: Norm, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(_conv(inputs, outputs, norm, stride), nn.ReLU(inplace=True), _conv(outputs, outputs, norm))
 
 
 class ResidualBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+    def __init__(self, inputs: int, outputs: int, norm: Norm, stride: int = 1) -> None:
         super().__init__()
-        self.convs = _two_convs(inputs, outputs, stride)
-        self.shortcut = nn.Identity() if stride == 1 else _conv(inputs, outputs, stride, kernel=1)
+        self.convs = _two_convs(inputs, outputs, norm, stride)
+        self.shortcut = nn.Identity() if stride == 1 else _conv(inputs, outputs, norm, stride, kernel=1)
 
     def forward(self, x: Tensor) -> Tensor:
         return F.relu_(self.convs(x) + self.shortcut(x))
 
 
 class DecoderStep(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, norm: Norm) -> None:
         super().__init__()
         self.up = nn.Conv3d(inputs, 8 * outputs, 1)
-        self.convs = _two_convs(2 * outputs, outputs)
+        self.convs = _two_convs(2 * outputs, outputs, norm)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
         up = channels_to_space(self.up(x))
@@ -54,14 +57,16 @@ class DecoderStep(nn.Module):
 class UNet(nn.Module):
     """Its first block has stride 2, so all features are at half resolution or less."""
 
-    def __init__(self, inputs: int, widths: Sequence[int], blocks: int) -> None:
+    def __init__(self, inputs: int, widths: Sequence[int], blocks: int, norm: Norm = InstanceNorm) -> None:
         super().__init__()
-        self.first = _two_convs(8 * inputs, widths[0])
+        self.first = _two_convs(8 * inputs, widths[0], norm)
         self.stages = nn.ModuleList(
-            nn.Sequential(ResidualBlock(narrow, wide, 2), *(ResidualBlock(wide, wide) for _ in range(blocks - 1)))
+            nn.Sequential(
+                ResidualBlock(narrow, wide, norm, 2), *(ResidualBlock(wide, wide, norm) for _ in range(blocks - 1))
+            )
             for narrow, wide in pairwise(widths)
         )
-        self.decoder = nn.ModuleList(DecoderStep(wide, narrow) for narrow, wide in pairwise(widths))
+        self.decoder = nn.ModuleList(DecoderStep(wide, narrow, norm) for narrow, wide in pairwise(widths))
 
     def first_features(self, image: Tensor) -> Tensor:
         return F.relu_(self.first(space_to_channels(image)))

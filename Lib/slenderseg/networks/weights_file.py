@@ -13,7 +13,7 @@ from torch import nn
 
 from slenderseg.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WEIGHTS = Path(__file__).parents[1] / "weights"
 Network = TypeVar("Network", bound=nn.Module)
 

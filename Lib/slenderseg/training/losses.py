@@ -13,10 +13,19 @@ from slenderseg.training.samples import Sample
 _NUMBERED_VOXELS = 8000
 _MATCHING_WEIGHT = 3.0
 _dice = DiceLoss(smooth_nr=1.0, smooth_dr=1.0, squared_pred=True, reduction="none")
+_tube_dice = DiceLoss(smooth_nr=60.0, smooth_dr=60.0, squared_pred=True, reduction="none")
 
 
 def box_loss(logits: Tensor, share: Tensor) -> Tensor:
     return _dice(logits.sigmoid(), share).mean() + 3 * F.binary_cross_entropy_with_logits(logits, share)
+
+
+def refiner_losses(logits: Tensor, batch: Sample) -> dict[str, Tensor]:
+    """Each tube counts the same, so a thin tip weighs as much as a thick 6th."""
+    target = _target(batch["shares"], batch["ignored"])
+    logits = logits.masked_fill(batch["ignored"], -30)
+    own, others = _tube_dice(logits.sigmoid(), target).flatten(1).mean(0)
+    return {"own": own, "others": 0.3 * others, "voxels": 3 * F.binary_cross_entropy_with_logits(logits, target)}
 
 
 def segmenter_losses(prediction: Prediction, batch: Sample) -> dict[str, Tensor]:
@@ -32,8 +41,7 @@ def segmentation_losses(prediction: Prediction, batch: Sample) -> dict[str, Tens
         certain_background[:, 0] = 30
         logits = torch.where(ignored, certain_background, prediction.classes)
         return {"classes": DiceCELoss(to_onehot_y=True, softmax=True)(logits, labels * ((share > 0.5) & ~ignored))}
-    # A voxel is cartilage when over half of it is, so the target is steeper than the share.
-    target = (2 * share - 0.5).clamp_(0, 1).masked_fill_(ignored, 0)
+    target = _target(share, ignored)
     logits = prediction.foreground.masked_fill(ignored, -30)
     chances = logits.sigmoid()
     foreground = _dice(chances, target).mean() + 10 * F.binary_cross_entropy_with_logits(logits, target)
@@ -51,6 +59,11 @@ def matching_loss(landmarks: Tensor, batch: Sample) -> Tensor:
     sample, group, row, column = torch.tensor(pairs, dtype=torch.long, device=landmarks.device).view(-1, 4).T
     distances = torch.linalg.vector_norm(landmarks[sample, group, row] - batch["lines"][sample, group, column], dim=-1)
     return distances.sum() / max(len(pairs), 1)
+
+
+def _target(share: Tensor, ignored: Tensor) -> Tensor:
+    """A voxel is cartilage when over half of it is, so the target is steeper than the share."""
+    return (2 * share - 0.5).clamp_(0, 1).masked_fill_(ignored, 0)
 
 
 def _numbering_losses(prediction: Prediction, chances: Tensor, target: Tensor, labels: Tensor) -> dict[str, Tensor]:

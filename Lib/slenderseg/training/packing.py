@@ -1,4 +1,6 @@
-"""Turn a CT and its labels into a pack."""
+"""Turn a CT and its labels into packs."""
+
+from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,6 +14,7 @@ from slenderseg.cartilage.unfolding import fit_chest_wall
 from slenderseg.io.geometry import (
     AIR_HU,
     averaged,
+    filling,
     index_to_world,
     labels_on_grid,
     like,
@@ -24,11 +27,11 @@ from slenderseg.io.geometry import (
 from slenderseg.networks.presets import Preprocessing
 from slenderseg.training.packs import Pack
 
-_MARGIN_MM = 48.0
+_FINE_MARGIN_MM = 30.0
 _LINE_POINTS = 64
 
 
-def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing) -> Pack:
+def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing, margin_mm: float = 48.0) -> Pack:
     """`labels` is on the CT's grid and holds at least one cartilage."""
     ct, labels = upright(ct), upright(labels)
     solids = solids_of(labels)
@@ -44,18 +47,10 @@ def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing) 
     # The box takes in undecided regions too: they may be cartilages that nobody has reviewed yet.
     marked = index_to_world(labels, np.argwhere(sitk.GetArrayViewFromImage(labels)))
     working = averaged(ct, preprocessing.voxel_mm)
-    crop = _cropped(working, marked)
-    hu = _rounded(sitk.GetArrayFromImage(crop))
-    is_cartilage = sitk.Cast((labels > 0) & (labels <= len(NAMES)), sitk.sitkFloat32)
-    share = sitk.GetArrayFromImage(sitk.Resample(averaged(is_cartilage, preprocessing.voxel_mm), crop))
-    numbers = sitk.GetArrayFromImage(labels_on_grid(labels, crop))
+    crop = _cropped(working, marked, margin_mm)
     return Pack(
-        hu=hu,
-        calcium_hu=_calcium(hu, share),
-        share=(np.round(share * 15) * 17).astype(np.uint8),
-        labels=_spread(numbers, crop.GetSpacing()[::-1]),
+        **_volumes(crop, labels, preprocessing.voxel_mm),
         organs=_within_wall(ct, crop, points[:: 1 + len(points) // 20000]),
-        box_mm=world_bounds(crop).astype(np.float32),
         coarse_hu=_rounded(sitk.GetArrayFromImage(averaged(working, preprocessing.locator_voxel_mm))),
         scan_box_mm=world_bounds(working).astype(np.float32),
         cartilage_points_mm=marked[:: 1 + len(marked) // 3000].astype(np.float32),
@@ -64,9 +59,37 @@ def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing) 
     )
 
 
-def _cropped(working: sitk.Image, points: np.ndarray) -> sitk.Image:
+def finer(pack: Pack, ct: sitk.Image, labels: sitk.Image, voxel_mm: float, blank: bool = True) -> Pack:
+    """The same case with smaller voxels. Blanking what no tube reaches makes it about as small as `pack`."""
+    crop = _cropped(averaged(ct, voxel_mm), pack.cartilage_points_mm, _FINE_MARGIN_MM)
+    fine = replace(pack, **_volumes(crop, upright(labels), voxel_mm))
+
+    def on_crop(mask: np.ndarray) -> np.ndarray:
+        return sitk.GetArrayFromImage(labels_on_grid(filling(mask.astype(np.uint8), pack.box_mm), crop)) > 0
+
+    near = np.ones(fine.hu.shape, bool)
+    if blank:
+        spacing = np.ptp(pack.box_mm, axis=0)[::-1] / pack.hu.shape
+        near = on_crop(ndimage.distance_transform_edt(pack.share == 0, spacing) < _FINE_MARGIN_MM)
+    return replace(fine, hu=fine.hu * near, organs=on_crop(pack.organs) & near)
+
+
+def _volumes(crop: sitk.Image, labels: sitk.Image, voxel_mm: float) -> dict[str, np.ndarray]:
+    hu = _rounded(sitk.GetArrayFromImage(crop))
+    is_cartilage = sitk.Cast((labels > 0) & (labels <= len(NAMES)), sitk.sitkFloat32)
+    share = sitk.GetArrayFromImage(sitk.Resample(averaged(is_cartilage, voxel_mm), crop))
+    return {
+        "hu": hu,
+        "calcium_hu": _calcium(hu, share),
+        "share": (np.round(share * 15) * 17).astype(np.uint8),
+        "labels": _spread(sitk.GetArrayFromImage(labels_on_grid(labels, crop)), crop.GetSpacing()[::-1]),
+        "box_mm": world_bounds(crop).astype(np.float32),
+    }
+
+
+def _cropped(working: sitk.Image, points: np.ndarray, margin_mm: float) -> sitk.Image:
     padded = sitk.ConstantPad(working, (1, 1, 0), (1, 1, 0), AIR_HU)
-    corners = world_to_index(padded, np.stack([points.min(0) - _MARGIN_MM, points.max(0) + _MARGIN_MM]))[:, ::-1]
+    corners = world_to_index(padded, np.stack([points.min(0) - margin_mm, points.max(0) + margin_mm]))[:, ::-1]
     low, high = np.clip(corners + [[0], [1]], 0, padded.GetSize()).astype(int).tolist()
     return padded[tuple(map(slice, low, high))]
 

@@ -9,6 +9,7 @@ import numpy as np
 from slenderseg.errors import InputError
 
 SUFFIX = ".pack.npz"
+FINE_SUFFIX = ".fine.npz"
 PHANTOM_PREFIX = "slenderseg-phantom-"
 _FORMAT_VERSION = 1
 
@@ -53,6 +54,11 @@ def read_pack(path: Path) -> Pack:
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a whole packed case ({error}). Delete it and pack the case again.") from error
     raise InputError(f"{path} was packed by a newer SlenderSeg. Update SlenderSeg to use it.")
+
+
+def fine_path(path: Path) -> Path:
+    """The refiner's pack of the same case: finer, and blank away from the cartilages."""
+    return path.with_name(path.name.removesuffix(SUFFIX) + FINE_SUFFIX)
 
 
 def packs_in(folder: Path) -> dict[str, Path]:

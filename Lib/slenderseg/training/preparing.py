@@ -11,8 +11,8 @@ from slenderseg.io.volumes import read_ct
 from slenderseg.networks.presets import Preprocessing
 from slenderseg.progress import Progress
 from slenderseg.training.datasets import Case, read_truth
-from slenderseg.training.packing import pack_case
-from slenderseg.training.packs import PHANTOM_PREFIX, SUFFIX, write_pack
+from slenderseg.training.packing import finer, pack_case
+from slenderseg.training.packs import PHANTOM_PREFIX, SUFFIX, fine_path, write_pack
 
 
 def pack_cases(
@@ -24,14 +24,14 @@ def pack_cases(
         progress("Packing the cases", done / len(cases))
         stamp_path = folder / f"{name}.stamp"
         stamp = repr([(path.stat().st_size, path.stat().st_mtime_ns) for path in (case.ct, case.labels)])
-        if paths[name].exists() and stamp_path.exists() and stamp_path.read_text() == stamp:
+        if _is_packed(paths[name]) and stamp_path.exists() and stamp_path.read_text() == stamp:
             continue
         ct = read_ct(case.ct)
         labels = read_truth(case.labels, ct)
         values = sitk.GetArrayViewFromImage(labels)
         if not ((values > 0) & (values <= len(NAMES))).any():
             raise InputError(f"{case.labels} holds no cartilage. Label it, or take the case out.")
-        write_pack(paths[name], pack_case(ct, labels, preprocessing))
+        _write_packs(paths[name], ct, labels, preprocessing)
         stamp_path.write_text(stamp)
     return paths
 
@@ -41,7 +41,17 @@ def pack_phantoms(count: int, folder: Path, preprocessing: Preprocessing) -> dic
     paths = {}
     for seed in range(1, count + 1):
         path = paths[f"{PHANTOM_PREFIX}{seed}"] = folder / f"{PHANTOM_PREFIX}{seed}{SUFFIX}"
-        if not path.exists():
+        if not _is_packed(path):
             phantom = make_phantom(seed)
-            write_pack(path, pack_case(phantom.ct, phantom.labels, preprocessing))
+            _write_packs(path, phantom.ct, phantom.labels, preprocessing)
     return paths
+
+
+def _is_packed(path: Path) -> bool:
+    return path.exists() and fine_path(path).exists()
+
+
+def _write_packs(path: Path, ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing) -> None:
+    pack = pack_case(ct, labels, preprocessing)
+    write_pack(fine_path(path), finer(pack, ct, labels, preprocessing.fine_voxel_mm))
+    write_pack(path, pack)

@@ -31,12 +31,22 @@ class TrainingSettings:
     """The parts of NerveFormer to leave out: tda, tea."""
     encoder: str | None = None
     """A ResNet for NerveFormer to start from: a file, a name on Hugging Face, or none."""
+    refiner_steps: int | None = None
+    """Of TGDM's fine pass. By default as many as `steps`, if the model has one; any number above 0 gives it one."""
 
 
 def check_settings(settings: TrainingSettings) -> None:
     if settings.preset not in ("default", "paper"):
         raise InputError(f"{settings.preset!r} is not a preset. Give default or paper.")
-    lowest = {"steps": 1, "batch_size": 1, "checkpoint_every": 1, "seed": 0, "workers": 0, "phantoms": 0}
+    lowest = {
+        "steps": 1,
+        "batch_size": 1,
+        "checkpoint_every": 1,
+        "seed": 0,
+        "workers": 0,
+        "phantoms": 0,
+        "refiner_steps": 0,
+    }
     for name, least in (lowest | {"locator_steps": 0 if settings.start_from else 1}).items():
         if (value := getattr(settings, name)) is not None and value < least:
             raise InputError(f"{name.replace('_', ' ').capitalize()} cannot be {value}. Give {least} or more.")

@@ -1,6 +1,7 @@
 """Each stage of TGDM as a Lightning module."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,14 @@ from slenderseg.networks.devices import has_fast_bfloat16
 from slenderseg.networks.sampling import grid_points
 from slenderseg.networks.tgdm import TGDM, Prediction
 from slenderseg.training.fitting import Lesson
-from slenderseg.training.losses import box_loss, segmenter_losses
+from slenderseg.training.losses import box_loss, refiner_losses, segmenter_losses
 from slenderseg.training.optimiser import MuonAdamW
 from slenderseg.training.packs import Pack
 from slenderseg.training.samples import Sample, Samples
 from slenderseg.training.settings import TrainingSettings
+from slenderseg.training.tube_samples import TubeSamples
+
+_TUBES_A_CASE = 6
 
 
 class Stage(Lesson):
@@ -34,8 +38,14 @@ class Stage(Lesson):
         super().__init__(name, settings, steps, settings.batch_size or 1, rate)
         self.network, self.packs, self.chances = network, packs, chances
         self.held_out, self.held_out_count = held_out, len(held_out)
-        network.locator.requires_grad_(name == "locator")
-        network.segmenter.requires_grad_(name == "segmenter")
+        for part, module in network.named_children():
+            module.requires_grad_(part == name)
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *_: Any, **__: Any) -> Any:
+        """Its own part only: another stage may have been trained further since."""
+        prefix = f"network.{self.name}."
+        own = {key.removeprefix(prefix): value for key, value in state_dict.items() if key.startswith(prefix)}
+        return self.network.get_submodule(self.name).load_state_dict(own)
 
     def training_step(self, batch: Sample, _index: int) -> Tensor:
         if self.name == "locator":
@@ -44,6 +54,9 @@ class Stage(Lesson):
             prediction = self.network.segmenter(batch["image"])
             with torch.autocast(self.device.type, enabled=False):
                 losses = segmenter_losses(prediction, batch | {"landmark_counts": self.network.segmenter.counts})
+        return self.logged(losses)
+
+    def logged(self, losses: dict[str, Tensor]) -> Tensor:
         total = torch.stack(list(losses.values())).sum()
         self.log_dict({f"{self.name}/{name}": loss for name, loss in losses.items()})
         self.log("loss", total, prog_bar=True)
@@ -70,6 +83,31 @@ class Stage(Lesson):
 
     def _on_cpu(self) -> TGDM:
         return copy.deepcopy(self.network).cpu()
+
+
+class RefinerStage(Stage):
+    def training_step(self, batch: Sample, _index: int) -> Tensor:
+        logits = self._logits(batch)
+        with torch.autocast(self.device.type, enabled=False):
+            return self.logged(refiner_losses(logits, batch))
+
+    def validation_step(self, batch: Sample, _index: int) -> None:
+        found, truth = self._logits(batch)[:, 0] > 0, batch["shares"][:, 0] > 0.5
+        score = 2 * (found & truth).sum() / (found.sum() + truth.sum() + 1)
+        self.log("held_out_dice", score, prog_bar=True, batch_size=1)
+
+    def train_dataloader(self) -> DataLoader[Sample]:
+        self.batch_size = _TUBES_A_CASE * (self.settings.batch_size or 1)
+        windows, settings = self.network.preprocessing.windows_hu, self.settings
+        return self.remaining(TubeSamples(self.packs, windows, settings.seed, settings.augment, self.chances))
+
+    def val_dataloader(self) -> DataLoader[Sample]:
+        samples = TubeSamples(self.held_out, self.network.preprocessing.windows_hu, 0, augment=False)
+        return DataLoader(samples, max(1, len(samples) // max(1, self.held_out_count)))
+
+    def _logits(self, batch: Sample) -> Tensor:
+        assert self.network.refiner
+        return self.network.refiner(batch["image"], batch["number"])
 
 
 def _mean_dice(prediction: Prediction, batch: Sample) -> Tensor:

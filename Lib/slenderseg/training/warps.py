@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn import functional as F
@@ -14,6 +15,16 @@ from slenderseg.networks.views import from_unit
 
 SMALLEST_SCALE = 0.6
 _WAVES = 8
+_LATTICE = 33
+
+
+@dataclass(frozen=True)
+class Bump:
+    """A smooth local push, at a place given from the middle of the cartilages."""
+
+    centre_mm: Tensor
+    spread_mm: Tensor
+    push_mm: Tensor
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,7 @@ class Warp:
     frequencies: Tensor
     phases: Tensor
     amplitudes_mm: Tensor
+    bumps: tuple[Bump, ...] = ()
 
     @property
     def is_mirrored(self) -> bool:
@@ -36,29 +48,78 @@ class Warp:
 
     def from_case(self, points: Tensor) -> Tensor:
         plain = target = points - self.centre_mm
-        for _ in range(20):
-            plain = target - self._bend(plain)
+        for _ in range(30):
+            plain = torch.lerp(plain, target - self._bend(plain), 0.7)
         return plain @ torch.linalg.inv(self.matrix).T
 
     def grid_in_case(self, box_mm: Tensor, size: Sequence[int]) -> Tensor:
         """Where the voxels of a box fall in the case, (z, y, x, 3). The bend is smooth, so a lattice will do."""
-        axes = [torch.linspace(1 / count - 1, 1 - 1 / count, 21) for count in size]
+        axes = [torch.linspace(1 / count - 1, 1 - 1 / count, _LATTICE) for count in size]
         lattice = self.to_case(from_unit(torch.stack(torch.meshgrid(axes[::-1], indexing="ij")[::-1], -1), box_mm))
-        x, y, z = (F.interpolate(torch.eye(21)[None], count, mode="linear", align_corners=True)[0].T for count in size)
+        x, y, z = (
+            F.interpolate(torch.eye(_LATTICE)[None], count, mode="linear", align_corners=True)[0].T for count in size
+        )
         lattice = y @ (x @ lattice).flatten(2)
         return (z @ lattice.flatten(1)).view(*size[::-1], 3)
 
     def _bend(self, points: Tensor) -> Tensor:
-        return torch.sin(points @ self.frequencies + self.phases) @ self.amplitudes_mm
+        bend = torch.sin(points @ self.frequencies + self.phases) @ self.amplitudes_mm
+        for bump in self.bumps:
+            nearness = torch.exp(-0.5 * ((points - bump.centre_mm) / bump.spread_mm).square().sum(-1, keepdim=True))
+            bend = bend - nearness * bump.push_mm
+        return bend
 
 
 def unwarped(centre_mm: Tensor) -> Warp:
     return Warp(torch.eye(3), centre_mm, torch.zeros(3, 1), torch.zeros(1), torch.zeros(1, 3))
 
 
-def random_warp(random: np.random.Generator, centre_mm: Tensor) -> Warp:
-    size = random.uniform(SMALLEST_SCALE, 0.9) if random.random() < 0.35 else random.uniform(0.9, 1.12)
-    stretch = np.diag(size * np.exp(random.normal(0, (0.05, 0.08, 0.08))))
+def childlike(warp: Warp, size: float) -> Warp:
+    """Smaller, rounder and shorter, with ribs that run more level."""
+    return _then(warp, size * np.array([[1, 0, 0], [0, 1.1, 0], [0, -0.12, 0.93]]))
+
+
+def with_sternum_pushed(warp: Warp, random: np.random.Generator, sternum_mm: np.ndarray, inward_mm: float) -> Warp:
+    """A sunken chest, or pushed outward a pigeon chest. `sternum_mm` is its lower end in the case."""
+    centre = sternum_mm - warp.centre_mm.numpy() + (random.normal(0, 8), inward_mm, random.uniform(-5, 25))
+    spread = random.uniform((36, 60, 50), (52, 75, 80))
+    return replace(warp, bumps=(*warp.bumps, _bump(centre, spread, (0, inward_mm, 0))))
+
+
+def with_scoliosis(warp: Warp, random: np.random.Generator, severity: float) -> Warp:
+    """The chest bows to one side, its levels tilt, and the ribs of that side crowd and turn forward."""
+    way = severity * random.choice((-1, 1))
+    bumps = (
+        _bump((0, 40, random.uniform(-20, 40)), (400, 300, 90), (26 * way, 0, 0)),
+        _bump((-85, -20, 0), (60, 90, 110), (0, -17 * way, 0)),
+        _bump((85, -20, 0), (60, 90, 110), (0, 17 * way, 0)),
+        _bump((-110 * np.sign(way), 0, -90), (80, 200, 80), (0, 0, 18 * severity)),
+    )
+    return _then(replace(warp, bumps=warp.bumps + bumps), np.array([[1, 0, 0], [0, 1, 0], [0.12 * way, 0, 1]]))
+
+
+def random_warp(random: np.random.Generator, centre_mm: Tensor, sternum_mm: np.ndarray) -> Warp:
+    warp = _random_build(random, centre_mm)
+    if random.random() < 0.22:
+        inward = random.uniform(12, 38) if random.random() < 0.6 else -random.uniform(10, 30)
+        warp = with_sternum_pushed(warp, random, sternum_mm, inward)
+    if random.random() < 0.15:
+        warp = with_scoliosis(warp, random, random.uniform(0.4, 1.15))
+    if random.random() < 0.35:
+        return childlike(warp, random.uniform(SMALLEST_SCALE, 0.9))
+    return _then(warp, random.uniform(0.9, 1.12) * np.eye(3))
+
+
+def _bump(*parts: ArrayLike) -> Bump:
+    return Bump(*(torch.tensor(np.asarray(part), dtype=torch.float32) for part in parts))
+
+
+def _then(warp: Warp, change: np.ndarray) -> Warp:
+    return replace(warp, matrix=warp.matrix @ torch.tensor(np.linalg.inv(change), dtype=torch.float32))
+
+
+def _random_build(random: np.random.Generator, centre_mm: Tensor) -> Warp:
+    stretch = np.diag(np.exp(random.normal(0, (0.05, 0.08, 0.08))))
     stretch[0] *= random.choice((-1, 1))
     shear = np.eye(3) + random.normal(0, 0.035, (3, 3)) * (1 - np.eye(3))
     turn = Rotation.from_euler("xyz", random.normal(0, (5, 3.5, 5)), degrees=True).as_matrix()

@@ -1,0 +1,131 @@
+"""Follow each cartilage with the refiner, from a rough line to both of its ends."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn import functional as F
+
+from slenderseg.cartilage import curves
+from slenderseg.cartilage.anatomy import number_of
+from slenderseg.networks.refiner import SECTION, STRIDE
+from slenderseg.networks.sampling import features_at
+from slenderseg.networks.tensors import as_array, as_tensor
+from slenderseg.networks.tgdm import TGDM
+from slenderseg.networks.tubes import Cage, Tube, offsets, tube_along
+from slenderseg.networks.views import Volume, windowed
+
+_BEYOND = 26
+_ROUNDS = 3
+_TUBES_AT_ONCE = 4
+_LONGEST_MM = 280.0
+_FEWEST_VOXELS = 25
+
+
+@dataclass(frozen=True)
+class Guide:
+    name: str
+    line_mm: np.ndarray
+
+
+@dataclass(frozen=True)
+class Track:
+    """What the refiner saw along one guide."""
+
+    name: str
+    tube: Tube
+    voxel_mm: float
+    chances: Tensor
+    """Of this cartilage and of any other, (2, along, up, out)."""
+
+    @cached_property
+    def points_mm(self) -> Tensor:
+        return self.points_over(0.5)
+
+    @property
+    def is_empty(self) -> bool:
+        return len(self.points_mm) < _FEWEST_VOXELS
+
+    def points_over(self, chance: float) -> Tensor:
+        return _grid(self.tube, self.voxel_mm)[self.chances[0] > chance]
+
+    def stations_over(self, chance: float) -> Tensor:
+        return ((self.chances[0] > chance).sum((1, 2)) > 1).nonzero()[:, 0]
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """At each station that has cartilage: the station, and the middle's offsets up and out in voxels."""
+        stations = self.stations_over(0.5)
+        weights = self.chances[0, stations] ** 2
+        up, out = (offsets(count, 1.0).to(weights) for count in SECTION)
+        sums = torch.stack([weights.sum(2) @ up, weights.sum(1) @ out], dim=1) / weights.sum((1, 2))[:, None]
+        return as_array(torch.cat([stations[:, None], sums], dim=1))
+
+    @cached_property
+    def line_mm(self) -> np.ndarray:
+        stations = self.centres[:, 0].astype(int)
+        centres, axes = as_array(self.tube.centres_mm)[stations], as_array(self.tube.axes)[stations]
+        return curves.smoothed(centres + (self.voxel_mm * self.centres[:, None, 1:] @ axes[:, 1:])[:, 0], 5)
+
+    def at(self, points_mm: Tensor) -> tuple[Tensor, Tensor]:
+        """Its two chances there, and a weight that fades to 0 at the tube's walls and ends."""
+        steps = points_mm.new_tensor([self.tube.step_mm, self.voxel_mm, self.voxel_mm])
+        size = points_mm.new_tensor(self.chances.shape[1:])
+        places = self.tube.places_of(points_mm) / steps
+        places[:, 0] -= (size[0] - 1) / 2
+        weights = ((size / 2 - places.abs()) / size.new_tensor([10, 5, 2])).amin(1).clamp_(0, 1)
+        return features_at(self.chances[None], (2 * places / size).flip(1)[None])[0], weights
+
+
+def track(guides: list[Guide], scan: Volume, cage: Cage, network: TGDM) -> list[Track]:
+    done: list[Track] = []
+    for rounds_left in reversed(range(_ROUNDS)):
+        guides = sorted(guides, key=lambda guide: curves.length(guide.line_mm))
+        groups = [guides[start : start + _TUBES_AT_ONCE] for start in range(0, len(guides), _TUBES_AT_ONCE)]
+        tracks, guides = [one for group in groups for one in _looked_along(group, scan, cage, network)], []
+        for one in tracks:
+            if rounds_left and _goes_on(one):
+                guides.append(Guide(one.name, one.line_mm))
+            else:
+                done.append(one)
+    return done
+
+
+def _looked_along(guides: list[Guide], scan: Volume, cage: Cage, network: TGDM) -> list[Track]:
+    assert network.refiner
+    device, windows = scan.values.device, network.preprocessing.windows_hu
+    tubes = [tube_along(g.line_mm, g.name[0], cage.axis_xy_mm, cage.voxel_mm, _BEYOND).to(device) for g in guides]
+    longest = -(-max(len(tube.centres_mm) for tube in tubes) // STRIDE) * STRIDE
+    images = [windowed(*scan.scanned_at(_grid(tube, cage.voxel_mm)), windows) for tube in tubes]
+    padded = [F.pad(image, (0, 0, 0, 0, 0, longest - image.shape[1]), mode="replicate") for image in images]
+    numbers = torch.tensor([number_of(guide.name) for guide in guides], device=device)
+    outputs = network.refiner(torch.stack(padded), numbers).sigmoid()
+    return [
+        Track(guide.name, tube, cage.voxel_mm, _joined_to_guide(chances[:, : len(tube.centres_mm)]))
+        for guide, tube, chances in zip(guides, tubes, outputs, strict=True)
+    ]
+
+
+def _grid(tube: Tube, voxel_mm: float) -> Tensor:
+    return tube.points(*(offsets(count, voxel_mm).to(tube.centres_mm) for count in SECTION))
+
+
+def _joined_to_guide(chances: Tensor) -> Tensor:
+    """What lies past a gap, such as the cartilage across the sternum, is another one."""
+    parts, _ = ndimage.label(as_array(chances[0]) > 0.2, np.ones((3, 3, 3)))
+    middle = parts[_BEYOND:-_BEYOND, SECTION[0] // 4 : -SECTION[0] // 4]
+    own = chances[0] * as_tensor((parts == 0) | np.isin(parts, middle), chances.device)
+    return torch.stack([own, chances.sum(0).clamp(max=1) - own])
+
+
+def _goes_on(one: Track) -> bool:
+    """Whether the cartilage ends far from where its guide did, or near the tube's wall."""
+    if one.is_empty or not 8 < len(one.centres) < _LONGEST_MM / one.voxel_mm:
+        return False
+    first, last = one.centres[[0, -1], 0]
+    beyond = max(_BEYOND - first, last + 1 + _BEYOND - len(one.tube.centres_mm))
+    ends = np.abs([one.centres[:6, 1:].mean(axis=0), one.centres[-6:, 1:].mean(axis=0)])
+    return bool(beyond > 10 or (ends > (8, 6)).any())

@@ -1,0 +1,61 @@
+"""The segmenter's looks and the refiner's tracks, joined into labels at the CT's own voxels."""
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from slenderseg.cartilage.anatomy import LABELS, NAMES
+from slenderseg.io.geometry import filling, index_to_world, labels_on_grid, like
+from slenderseg.networks.looks import Look, foreground_at, numbers_at
+from slenderseg.networks.refiner import SECTION
+from slenderseg.networks.tensors import as_array, as_tensor
+from slenderseg.networks.tracking import Track
+from slenderseg.networks.views import to_unit
+
+_REFINERS_SAY = 0.7
+_POINTS_AT_ONCE = 300_000
+
+
+def voted(looks: list[Look], tracks: list[Track], part: sitk.Image) -> sitk.Image:
+    """Labels on the grid of `part`. Only voxels near anything like cartilage are worked out."""
+    voxels = _candidates(looks[0], tracks, part)
+    points = as_tensor(index_to_world(part, voxels), looks[0].box_mm.device)
+    values = np.zeros(part.GetSize()[::-1], np.uint8)
+    if len(voxels):
+        values[tuple(voxels.T)] = as_array(
+            torch.cat([_vote(looks, tracks, at) for at in points.split(_POINTS_AT_ONCE)])
+        )
+    return like(values, part)
+
+
+def _candidates(look: Look, tracks: list[Track], part: sitk.Image) -> np.ndarray:
+    near = look.foreground > 0.25
+    size = look.box_mm.new_tensor(near.shape[::-1])
+    for track in tracks:
+        places = ((to_unit(track.points_mm, look.box_mm) + 1) * size / 2).clamp(0 * size, size - 1)
+        near[places.long().flip(1).unbind(1)] = True
+    near = F.max_pool3d(near[None].float(), 3, 1, 1)[0].byte()
+    return np.argwhere(sitk.GetArrayFromImage(labels_on_grid(filling(as_array(near), as_array(look.box_mm)), part)))
+
+
+def _vote(looks: list[Look], tracks: list[Track], points_mm: Tensor) -> Tensor:
+    coarse = foreground_at(looks, points_mm)
+    claims = coarse.new_zeros(len(NAMES), len(coarse))
+    fine, total, reach = coarse.new_zeros(3, len(coarse))
+    for track in tracks:
+        near = track.tube.is_near(points_mm, SECTION[0] / 2 * track.voxel_mm).nonzero()[:, 0]
+        chances, weights = track.at(points_mm[near])
+        reach[near] = torch.maximum(reach[near], weights)
+        row = claims[LABELS[track.name] - 1]
+        row[near] = torch.maximum(row[near], chances[:, 0] * weights.sqrt())
+        # A track knows its own cartilage better than it knows the neighbours.
+        weights = weights * (1 - 0.8 * chances[:, 1] + 3 * chances[:, 0])
+        fine[near] += weights * chances.sum(1)
+        total[near] += weights
+    is_cartilage = torch.lerp(coarse, fine / total.clamp(min=1e-6), _REFINERS_SAY * reach) > 0.5
+    labels = torch.zeros_like(is_cartilage, dtype=torch.uint8)
+    scores = claims[:, is_cartilage].T + (1 - _REFINERS_SAY) * numbers_at(looks, points_mm[is_cartilage])
+    labels[is_cartilage] = (scores.argmax(1) + 1).byte()
+    return labels

@@ -1,0 +1,77 @@
+"""The model card's tables, from accuracies by kind of scan and by case."""
+
+from itertools import pairwise
+
+import numpy as np
+
+PLAIN = "as scanned"
+BANDS = (0, 0.5, 0.8, 0.9, 1.01)
+
+
+def print_tables(accuracies):
+    for table in (_scans, _sizes, _kinds, _doubts):
+        print("\n".join(_row(*cells) if isinstance(cells, tuple) else cells for cells in table(accuracies)), end="\n\n")
+
+
+def _row(*cells):
+    return "| " + " | ".join(map(str, cells)) + " |"
+
+
+def _head(*titles):
+    return _row(*titles) + "\n" + "|---" * len(titles) + "|"
+
+
+def _outcomes(group):
+    return [outcome for one in group for outcome in one.outcomes.values()]
+
+
+def _share(flags):
+    return f"{sum(flags)} of {len(flags)} ({100 * sum(flags) / max(len(flags), 1):.1f}%)"
+
+
+def _right(group):
+    return _share([outcome.is_numbered_right for outcome in _outcomes(group)])
+
+
+def _scans(accuracies):
+    yield _head("Scan", "Right", "Not right", "Swapped", "DSC", "NSD", "Bridges", "Landmarks, mm", "Template, mm")
+    plain = accuracies[PLAIN]
+    for case, group in (*((case, [one]) for case, one in plain.items()), ("All", list(plain.values()))):
+        dsc, nsd, landmarks, template = np.mean([(a.dsc, a.nsd, a.landmarks_mm, a.template_mm) for a in group], axis=0)
+        bridges = [is_right for one in group for is_right in one.bridges]
+        yield (
+            *(case, _right(group), ", ".join(group[0].not_right) * (case != "All"), sum(len(a.swapped) for a in group)),
+            *(f"{dsc:.3f}", f"{nsd:.3f}", f"{sum(bridges)} of {len(bridges)}", f"{landmarks:.1f}", f"{template:.1f}"),
+        )
+
+
+def _sizes(accuracies):
+    yield _head("Cartilages", "Length within 10 mm", "Length, mm", "Width, mm", "Thickness, mm")
+    whole = [o for o in _outcomes(accuracies[PLAIN].values()) if o.true.status == "complete" and o.true.length_mm]
+    for title, numbers in (("6th to 8th", "678"), ("6th and 7th", "67"), ("8th", "8")):
+        if len(errors := np.array([o.errors_mm for o in whole if o.true.name[1:] in numbers])):
+            typical = np.median(np.nan_to_num(np.abs(errors), nan=np.inf), axis=0)
+            spreads = zip(typical, np.nanmin(errors, axis=0), np.nanmax(errors, axis=0), strict=True)
+            yield (
+                title,
+                _share(np.abs(errors[:, 0]) <= 10),
+                *("{:.1f} ({:+.1f} to {:+.1f})".format(*s) for s in spreads),
+            )
+
+
+def _kinds(accuracies):
+    yield _head("Kind", "Scans", "Right", "DSC change", "Wrong, and flagged", "Right, and flagged")
+    everything = [one for cases in accuracies.values() for one in cases.values()]
+    for kind, group in (*((kind, cases.values()) for kind, cases in accuracies.items()), ("All", everything)):
+        changes = [one.dsc - accuracies[PLAIN][case].dsc for case, one in accuracies.get(kind, {}).items()]
+        flags = [[bool(o.found.doubts) for o in _outcomes(group) if o.is_wrong == wrong] for wrong in (True, False)]
+        change = f"{np.mean(changes):+.3f}" if changes and kind != PLAIN else ""
+        yield kind, len(group), _right(group), change, *map(_share, flags)
+
+
+def _doubts(accuracies):
+    yield _head("Confidence", "Wrong")
+    outcomes = _outcomes(one for cases in accuracies.values() for one in cases.values())
+    for low, high in pairwise(BANDS):
+        flags = [o.is_wrong for o in outcomes if o.found.confidence is not None and low <= o.found.confidence < high]
+        yield f"{low:g} to {min(high, 1):g}", _share(flags)
