@@ -4,6 +4,9 @@ import os
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import shutil
+from pathlib import Path
+
 import pytest
 import SimpleITK as sitk
 
@@ -29,6 +32,13 @@ def phantom_files(phantom, tmp_path_factory):
 @pytest.fixture(scope="session")
 def measured_phantom(phantom_files, tmp_path_factory):
     return api.measure(*phantom_files, tmp_path_factory.mktemp("measured"))
+
+
+@pytest.fixture(params=sorted(Path(__file__).with_name("stored").glob("*.zip")), ids=lambda path: path.stem)
+def stored(request, tmp_path):
+    """A file of each format, as an earlier release wrote it."""
+    shutil.unpack_archive(request.param, tmp_path / "stored")
+    return tmp_path / "stored"
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from slenderseg.nerves.morphometry import measure_nerves
 from slenderseg.nerves.simulator import simulate
 from slenderseg.nerves.study import RECORD_NAME, Study
 from slenderseg.nerves.training_sets import add_frame
+from slenderseg.nerves.view import View
 from slenderseg.progress import Progress, silent
 from slenderseg.scene.logic import WorkerLogic
 from slenderseg.scene.volumes import Node
@@ -144,7 +145,7 @@ class CornealNerveSegLogic(WorkerLogic):
         frame, marking = study.open_frame(index)
         nodes = self._nodes = FrameNodes.create(self.scene, Path(study.frames[index].stem).name, frame, marking.mask)
         self.settings().SetNodeReferenceID("frame", nodes.segmentation.GetID())
-        nodes.write_curves(measure_nerves(frame, marking.mask, study.um_per_pixel))
+        nodes.write_curves(measure_nerves(View(frame, study.um_per_pixel), marking.mask))
         return nodes
 
     def save(self, use: bool | None = None) -> None:
@@ -168,7 +169,7 @@ class CornealNerveSegLogic(WorkerLogic):
 
     def add_to_training_set(self, folder: Path) -> Path:
         study, index, nodes = self._shown()
-        nerves = measure_nerves(nodes.frame, nodes.mask(), study.um_per_pixel)
+        nerves = measure_nerves(View(nodes.frame, study.um_per_pixel), nodes.mask())
         return add_frame(folder, nodes.frame, nerves, study.frames[index].identity.person, study.um_per_pixel)
 
     def _open(self) -> Study:

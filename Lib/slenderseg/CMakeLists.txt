@@ -10,12 +10,15 @@ slicerMacroBuildScriptedModule(
     cartilage/annotation.py
     cartilage/centerlines.py
     cartilage/checks.py
+    cartilage/cohorts.py
     cartilage/corrections.py
+    cartilage/counting.py
     cartilage/curves.py
     cartilage/findings.py
     cartilage/growing.py
     cartilage/label_files.py
     cartilage/measures.py
+    cartilage/numbering.py
     cartilage/organs.py
     cartilage/overview.py
     cartilage/phantom.py
@@ -29,6 +32,7 @@ slicerMacroBuildScriptedModule(
     cartilage/training_sets.py
     cartilage/unfolding.py
     cartilage/views.py
+    cartilage_runs.py
     cli/__init__.py
     cli/cartilage.py
     cli/console.py
@@ -84,6 +88,7 @@ slicerMacroBuildScriptedModule(
     nerves/contrast.py
     nerves/courses.py
     nerves/frame_files.py
+    nerves/frame_jobs.py
     nerves/graph.py
     nerves/identities.py
     nerves/listing.py
@@ -98,14 +103,18 @@ slicerMacroBuildScriptedModule(
     nerves/tables.py
     nerves/thinning.py
     nerves/training_sets.py
+    nerves/view.py
     networks/__init__.py
     networks/cartilage_inference.py
     networks/cartilage_job.py
+    networks/confidence.py
     networks/deam.py
     networks/devices.py
     networks/diagnosis.py
     networks/guidance.py
+    networks/guides.py
     networks/locating.py
+    networks/looks.py
     networks/mamba.py
     networks/model_file.py
     networks/nerve_inference.py
@@ -113,14 +122,22 @@ slicerMacroBuildScriptedModule(
     networks/nerve_model_file.py
     networks/nerveformer.py
     networks/presets.py
+    networks/refiner.py
+    networks/resampling.py
     networks/resnet.py
     networks/sampling.py
+    networks/tensors.py
     networks/tgdm.py
+    networks/tracking.py
+    networks/tubes.py
     networks/unet.py
     networks/views.py
+    networks/voting.py
     networks/weights_file.py
     progress.py
+    ranks.py
     requirements.py
+    results.py
     scene/__init__.py
     scene/editor.py
     scene/installation.py
@@ -134,10 +151,14 @@ slicerMacroBuildScriptedModule(
     scene/volumes.py
     scene/worker.py
     training/__init__.py
+    training/anomalies.py
     training/appearance.py
     training/datasets.py
+    training/distribution.py
+    training/edits.py
     training/evaluation.py
     training/fitting.py
+    training/long_scans.py
     training/losses.py
     training/nerve_datasets.py
     training/nerve_evaluation.py
@@ -153,6 +174,7 @@ slicerMacroBuildScriptedModule(
     training/settings.py
     training/stages.py
     training/trainer.py
+    training/tube_samples.py
     training/warps.py
     version.py
   RESOURCES

@@ -9,67 +9,28 @@ no SimpleITK.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
 from slenderseg.errors import InputError
 from slenderseg.progress import Progress, Stopwatch, silent
+from slenderseg.ranks import ALONE, launched_rank
+from slenderseg.results import CartilageResult, CohortResult, NerveResult, PlanResult
 from slenderseg.training.settings import TrainingSettings
 
 if TYPE_CHECKING:
-    import SimpleITK as sitk
-
-    from slenderseg.cartilage.label_files import Segmentation
-    from slenderseg.cartilage.measures import Cartilage
-    from slenderseg.cartilage.result_files import Origin
-    from slenderseg.harvest.pieces import Piece
-    from slenderseg.harvest.planning import Cut
-    from slenderseg.nerves.tables import FrameResult, Subject
+    from slenderseg.cartilage.cohorts import ScanOutcome
     from slenderseg.networks.diagnosis import Diagnosis
     from slenderseg.training.evaluation import Evaluation
     from slenderseg.training.nerve_evaluation import NerveEvaluation
 
-__all__ = ["CartilageResult", "InputError", "NerveResult", "PlanResult", "TrainingSettings"]
-__all__ += ["cartilage", "demo", "doctor", "evaluate", "grow", "measure", "nerves", "plan", "train"]
+__all__ = ["CartilageResult", "CohortResult", "InputError", "NerveResult", "PlanResult", "TrainingSettings"]
+__all__ += ["cartilage", "cohort", "demo", "doctor", "evaluate", "grow", "measure", "nerves", "plan", "train"]
 
 AnyPath = str | PathLike[str]
-
-
-@dataclass(frozen=True)
-class CartilageResult:
-    folder: Path
-    cartilages: dict[str, Cartilage]
-    """All twenty, from L1 to R10."""
-    warnings: tuple[str, ...]
-    count_rests_on: tuple[str, ...] = ()
-    """The first rib, the sternal angle, both or neither."""
-
-
-@dataclass(frozen=True)
-class PlanResult:
-    folder: Path
-    feasible: bool
-    verdict: str
-    """fits, marginal, short or cannot_tell."""
-    spare_mm: float
-    pieces: tuple[Piece, ...]
-    cuts: tuple[Cut, ...]
-    summary: tuple[str, ...]
-    """The sides, the verdict and each fault, in words."""
-    cautions: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class NerveResult:
-    folder: Path
-    frames: tuple[FrameResult, ...]
-    subjects: tuple[Subject, ...]
-    failures: dict[str, str]
-    """Why a frame has no result, by image."""
-    warnings: tuple[str, ...]
 
 
 def cartilage(
@@ -79,35 +40,61 @@ def cartilage(
     series: str | None = None,
     device: str = "auto",
     model: AnyPath | None = None,
+    dicom_seg: bool = False,
     progress: Progress = silent,
 ) -> CartilageResult:
     """Segment, number and measure the cartilages of one CT, and write the result into the folder `output`."""
-    stopwatch = Stopwatch(progress)
-    scan = _start(ct, series, Path(output), stopwatch)
-    stopwatch.start("Loading the model", 0.2)
     from slenderseg.cartilage.result_files import Origin
-    from slenderseg.networks.cartilage_job import segment_on_best_device
-    from slenderseg.networks.model_file import load_model
+    from slenderseg.cartilage_runs import ScanRun, load_segmenter
 
-    loaded = load_model(Path(model) if model else None)
-    stopwatch.start("Segmenting", 0.35)
-    segmentation, used = segment_on_best_device(scan, loaded.network, device)
-    origin = Origin("cartilage", Path(ct), series, loaded.sha256, used)
-    return _finish(scan, segmentation, Path(output), origin, stopwatch)
+    run = ScanRun.start(Origin("cartilage", Path(ct), series), Path(output), progress, None, dicom_seg)
+    run.stopwatch.start("Loading the model", 0.2)
+    return run.segment(load_segmenter(Path(model) if model else None, device))
+
+
+def cohort(
+    cts: Sequence[AnyPath],
+    output: AnyPath,
+    *,
+    series: str | None = None,
+    device: str = "auto",
+    model: AnyPath | None = None,
+    dicom_seg: bool = False,
+    distributed: bool = False,
+    progress: Progress = silent,
+    on_scan: Callable[[ScanOutcome], None] = lambda _: None,
+) -> CohortResult:
+    """Run `cartilage` on each CT that has no result yet, into a subfolder each, and write one table of all.
+
+    A bad scan is a failure in the result. With `distributed`, the ranks of torchrun or srun share the scans out.
+    """
+    from slenderseg.cartilage_runs import run_cohort
+
+    if isinstance(cts, str) or not cts:
+        raise InputError("A cohort needs a list of CTs. Give at least one.")
+    folder, rank = Path(output), launched_rank() if distributed else ALONE
+    paths, weights = list(map(Path, cts)), Path(model) if model else None
+    scans = run_cohort(paths, folder, series, dicom_seg, weights, device, rank, progress, on_scan)
+    return CohortResult(folder, tuple(scans))
 
 
 def measure(
-    ct: AnyPath, segmentation: AnyPath, output: AnyPath, *, series: str | None = None, progress: Progress = silent
+    ct: AnyPath,
+    segmentation: AnyPath,
+    output: AnyPath,
+    *,
+    series: str | None = None,
+    dicom_seg: bool = False,
+    progress: Progress = silent,
 ) -> CartilageResult:
     """Write the same result for a corrected or foreign segmentation: a `.seg.nrrd`, or a label map of 1 to 20."""
     from slenderseg.cartilage.label_files import read_segmentation
     from slenderseg.cartilage.result_files import Origin
+    from slenderseg.cartilage_runs import ScanRun
 
-    stopwatch, source = Stopwatch(progress), Path(segmentation)
-    scan = _start(ct, series, Path(output), stopwatch, source)
-    return _finish(
-        scan, read_segmentation(source, scan), Path(output), Origin("measure", Path(ct), series), stopwatch, source
-    )
+    source = Path(segmentation)
+    run = ScanRun.start(Origin("measure", Path(ct), series), Path(output), progress, source, dicom_seg)
+    return run.finish(read_segmentation(source, run.ct))
 
 
 def plan(
@@ -162,9 +149,13 @@ def nerves(
     frames: AnyPath | None = None,
     device: str = "auto",
     model: AnyPath | None = None,
+    distributed: bool = False,
     progress: Progress = silent,
 ) -> NerveResult:
-    """Trace and measure frames, folders or mosaics. A bad frame is a failure in the result, unless all are bad."""
+    """Trace and measure frames, folders or mosaics. A bad frame is a failure in the result, unless all are bad.
+
+    Frames that `output` already holds are not traced again. With `distributed`, ranks share them out.
+    """
     from slenderseg.io.folders import check_can_be_folder
     from slenderseg.nerves.batch import run_frames
     from slenderseg.nerves.identities import identities_of
@@ -172,10 +163,8 @@ def nerves(
     from slenderseg.nerves.scale import HRT_UM_PER_PIXEL, check_scale
     from slenderseg.nerves.study import Study, check_is_no_other_result
 
-    stopwatch, study = (
-        Stopwatch(silent),
-        Study(Path(output), HRT_UM_PER_PIXEL if um_per_pixel is None else um_per_pixel),
-    )
+    stopwatch, rank = Stopwatch(silent), launched_rank() if distributed else ALONE
+    study = Study(Path(output), HRT_UM_PER_PIXEL if um_per_pixel is None else um_per_pixel)
     check_scale(study.um_per_pixel)
     check_can_be_folder(study.folder)
     check_is_no_other_result(study.folder)
@@ -185,15 +174,16 @@ def nerves(
     stopwatch.start("Loading the model", 0.0)
     from slenderseg.networks.nerve_job import NerveSegmenter
 
-    segmenter = NerveSegmenter(Path(model) if model else None, device, study.um_per_pixel)
+    segmenter = NerveSegmenter(Path(model) if model else None, device, rank.local)
     stopwatch.start("Frames", 0.0)
-    run_frames(study, listed, identities, segmenter, progress)
+    if not run_frames(study, listed, identities, segmenter, progress, rank):
+        return NerveResult(study.folder, (), (), {}, (), is_complete=False)
     if not study.frames:
         raise InputError(next(iter(study.failures.values())))
     study.warnings += filter(None, [segmenter.fallback_reason, segmenter.caution])
-    used = {"model_sha256": segmenter.model.sha256, "device": str(segmenter.device)}
+    used = {"model_sha256": segmenter.sha256, "device": str(segmenter.device)}
     study.run = used | {"timings_s": stopwatch.seconds()}
-    study.write()
+    study.write(rank.index)
     return NerveResult(study.folder, tuple(study.frames), tuple(study.subjects), study.failures, tuple(study.warnings))
 
 
@@ -206,20 +196,21 @@ def grow(
     from slenderseg.cartilage.result_files import Origin
     from slenderseg.cartilage.tracing import read_tracing
     from slenderseg.cartilage.unfolding import chest_axis
+    from slenderseg.cartilage_runs import ScanRun
 
-    stopwatch, strokes = Stopwatch(progress), read_tracing(Path(tracing))
+    strokes = read_tracing(Path(tracing))
     if Path(tracing).resolve() == Path(output, "centerlines.mrk.json").resolve():
         raise InputError(f"The result would replace {tracing}. Choose another output folder.")
-    scan = _start(ct, series, Path(output), stopwatch)
-    stopwatch.start("Growing", 0.2)
-    labels = grow_labels(scan, strokes, chest_axis(scan))
-    return _finish(scan, Segmentation(labels), Path(output), Origin("grow", Path(ct), series), stopwatch)
+    run = ScanRun.start(Origin("grow", Path(ct), series), Path(output), progress)
+    run.stopwatch.start("Growing", 0.2)
+    return run.finish(Segmentation(grow_labels(run.ct, strokes, chest_axis(run.ct))))
 
 
 def demo(output: AnyPath, *, device: str = "auto", progress: Progress = silent) -> CartilageResult:
     """Write a phantom chest as `phantom.nrrd` with its true labels, and run `cartilage` on it."""
     from slenderseg.cartilage.phantom import make_phantom
     from slenderseg.cartilage.result_files import check_folder
+    from slenderseg.io.folders import write_together
     from slenderseg.io.volumes import write_volume
     from slenderseg.networks.devices import choose_device
 
@@ -228,9 +219,8 @@ def demo(output: AnyPath, *, device: str = "auto", progress: Progress = silent) 
     choose_device(device)
     progress("Making the phantom", 0.0)
     phantom = make_phantom()
-    folder.mkdir(parents=True, exist_ok=True)
-    write_volume(folder / "phantom.nrrd", phantom.ct)
-    write_volume(folder / "phantom-labels.nrrd", phantom.labels)
+    volumes = {"phantom-labels.nrrd": phantom.labels, "phantom.nrrd": phantom.ct}
+    write_together(folder, {name: partial(write_volume, image=image) for name, image in volumes.items()})
     return cartilage(folder / "phantom.nrrd", folder, device=device, progress=progress)
 
 
@@ -288,35 +278,3 @@ def doctor() -> Diagnosis:
 def _check_task(task: str) -> None:
     if task not in ("cartilage", "nerves"):
         raise InputError(f"{task!r} is not a task. Give cartilage or nerves.")
-
-
-def _start(
-    ct: AnyPath, series: str | None, folder: Path, stopwatch: Stopwatch, source: Path | None = None
-) -> sitk.Image:
-    stopwatch.start("Reading", 0.0)
-    from slenderseg.cartilage.result_files import check_folder
-    from slenderseg.io.volumes import read_ct
-
-    check_folder(folder, source)
-    return read_ct(Path(ct), series)
-
-
-def _finish(
-    ct: sitk.Image,
-    segmentation: Segmentation,
-    folder: Path,
-    origin: Origin,
-    stopwatch: Stopwatch,
-    source: Path | None = None,
-) -> CartilageResult:
-    from slenderseg.cartilage.findings import examine
-    from slenderseg.cartilage.result_files import write_result
-    from slenderseg.harvest.outdating import mark_outdated_plans
-
-    stopwatch.start("Measuring", 0.75)
-    findings = examine(ct, segmentation)
-    stopwatch.start("Writing", 0.9)
-    write_result(folder, ct, segmentation, findings, origin, stopwatch, source)
-    outdated = mark_outdated_plans(folder, ct, segmentation.labels)
-    notes = (f"The plan in {place} is now out of date, and marked so. Plan again." for place in outdated)
-    return CartilageResult(folder, findings.cartilages, (*findings.warnings, *notes), findings.count_rests_on)

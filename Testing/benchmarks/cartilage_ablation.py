@@ -13,13 +13,13 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from slenderseg.io.geometry import averaged, world_bounds
+from slenderseg.io.geometry import world_bounds
 from slenderseg.io.volumes import read_ct
-from slenderseg.networks.cartilage_inference import volume_of
 from slenderseg.networks.devices import choose_device
 from slenderseg.networks.locating import lung_centre
 from slenderseg.networks.looks import locate, two_looks
 from slenderseg.networks.presets import PRESETS
+from slenderseg.networks.resampling import coarser, volume_of
 from slenderseg.networks.sampling import grid_points
 from slenderseg.networks.tgdm import Segmenter
 from slenderseg.networks.views import box_around, from_unit, with_margin
@@ -94,7 +94,7 @@ def box_for(ct, network, first_stage):
     settings = network.preprocessing
     if first_stage is None:
         return torch.tensor(world_bounds(ct)).float()
-    coarse = volume_of(averaged(averaged(ct, settings.voxel_mm), settings.locator_voxel_mm), "cpu")
+    coarse = coarser(volume_of(ct, settings.voxel_mm, "cpu"), settings.locator_voxel_mm)
     if first_stage == "box":
         box = locate(coarse, network)
         return box_for(ct, network, None) if box is None else with_margin(box, settings.box_margin)
@@ -108,7 +108,7 @@ def box_for(ct, network, first_stage):
 
 @torch.inference_mode()
 def scores_on(scan, network, first_stage):
-    working = volume_of(averaged(scan.ct, network.preprocessing.voxel_mm), "cpu")
+    working = volume_of(scan.ct, network.preprocessing.voxel_mm, "cpu")
     looks = two_looks(working, network, box_for(scan.ct, network, first_stage))
     return np.mean([(one.dsc, one.nsd) for one in score_case("", voted(looks, [], scan.ct), scan.truth)], axis=0)
 

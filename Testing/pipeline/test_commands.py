@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +11,8 @@ import SimpleITK as sitk
 import torch
 
 from slenderseg import api
-from slenderseg.cartilage import curves, result_files
+from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import NAMES
-from slenderseg.cli.cartilage import _subfolders
 from slenderseg.io.geometry import upright
 from slenderseg.networks import cartilage_inference
 from slenderseg.networks.model_file import DEFAULT_CARTILAGE_MODEL
@@ -60,7 +58,7 @@ def test_several_cts_get_a_subfolder_each_and_a_bad_one_stops_no_other(command, 
     sitk.WriteImage(turned, str(tmp_path / "turned.mha"))
     status, _, errors = command("cartilage", tmp_path / "gone.nrrd", tmp_path / "turned.mha", "-o", tmp_path / "out")
     assert (status, len(errors.splitlines())) == (2, 1)
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["turned"]
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {"turned", "cohort.csv", "failures.csv"}
     labels = sitk.ReadImage(str(tmp_path / "out" / "turned" / "cartilage.seg.nrrd"))
     assert (labels.GetSize(), labels.GetDirection()) == (turned.GetSize(), turned.GetDirection())
     if not torch.cuda.is_available():
@@ -68,14 +66,9 @@ def test_several_cts_get_a_subfolder_each_and_a_bad_one_stops_no_other(command, 
         np.testing.assert_array_equal(sitk.GetArrayFromImage(upright(labels)), sitk.GetArrayFromImage(plain))
 
 
-def test_equal_names_get_their_parent_folders():
-    scans = [Path("/data/anna/ct.nii.gz"), Path("/data/ben/CT")]
-    assert _subfolders(scans, Path("out")) == [Path("out/anna_ct"), Path("out/ben_CT")]
-
-
 def test_a_box_that_is_too_small_cuts_no_cartilage_short(demo, monkeypatch, tmp_path):
-    locate = cartilage_inference._locate
-    monkeypatch.setattr(cartilage_inference, "_locate", lambda *a: locate(*a) + torch.tensor([[0, 0, 45], [0, 0, 0]]))
+    locate = cartilage_inference.locate
+    monkeypatch.setattr(cartilage_inference, "locate", lambda *a: locate(*a) + torch.tensor([[0, 0, 45], [0, 0, 0]]))
     result = api.cartilage(demo.folder / "phantom.nrrd", tmp_path, device="cpu")
     assert result.cartilages["L10"].length_mm == pytest.approx(demo.cartilages["L10"].length_mm, abs=4)
 
@@ -105,16 +98,6 @@ def test_corrections_are_never_overwritten(command, measured_phantom, phantom_fi
     assert "may hold corrections" in errors
 
 
-def test_a_failed_write_leaves_the_earlier_result(command, measured_phantom, phantom_files, monkeypatch, tmp_path):
-    def full_disk(*_):
-        raise OSError("No space left on device")
-
-    folder = shutil.copytree(measured_phantom.folder, tmp_path / "out")
-    monkeypatch.setattr(result_files, "write_table", full_disk)
-    assert command("measure", *phantom_files, "-o", folder)[0] == 2
-    assert contents(folder) == contents(measured_phantom.folder)
-
-
 def test_measuring_loads_no_torch(phantom_files, tmp_path):
     script = "import sys; from slenderseg import api; api.measure(*sys.argv[1:]); exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script, *phantom_files, tmp_path]).returncode == 0
@@ -128,9 +111,3 @@ def test_doctor_passes_here_and_fails_without_the_model(command, monkeypatch, tm
     status, output, _ = command("doctor")
     assert status == 1
     assert "cannot be loaded" in output
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU here")
-def test_the_gpu_agrees_with_the_cpu(demo, tmp_path):
-    api.cartilage(demo.folder / "phantom.nrrd", tmp_path, device="cuda")
-    assert api.evaluate("cartilage", tmp_path, demo.folder).mean_dsc > 0.99

@@ -12,6 +12,7 @@ from slenderseg.nerves.morphometry import fractal_dimension, measure_nerves
 from slenderseg.nerves.scale import HRT_UM_PER_PIXEL
 from slenderseg.nerves.scoring import score_frame
 from slenderseg.nerves.simulator import simulate
+from slenderseg.nerves.view import View
 from slenderseg.networks.nerve_inference import segment_nerves
 from slenderseg.networks.nerve_model_file import load_nerve_model
 from support.drawings import AREA_MM2, cnfl_of, distances_to, line, picture
@@ -19,13 +20,17 @@ from support.drawings import AREA_MM2, cnfl_of, distances_to, line, picture
 MIDDLE = np.array([190.3, 193.6])
 
 
+def view_of(pixels, scale=HRT_UM_PER_PIXEL):
+    return View(frame_of(pixels), scale)
+
+
 @pytest.fixture(scope="module")
 def traced():
-    network = load_nerve_model().network
+    network = load_nerve_model().network.for_inference()
 
     def trace(pixels, scale=HRT_UM_PER_PIXEL):
-        frame = frame_of(pixels)
-        return measure_nerves(frame, segment_nerves(frame, network, torch.device("cpu"), scale), scale).measures
+        view = view_of(pixels, scale)
+        return measure_nerves(view, segment_nerves(view, network, torch.device("cpu"))).measures
 
     return trace
 
@@ -67,14 +72,14 @@ def test_any_background(traced, noise, background):
 @pytest.mark.parametrize(("gap", "mains"), [(12, 1), (40, 0)])
 def test_only_a_small_gap_is_bridged(gap, mains):
     lines = [line(MIDDLE, 20, end=-gap / 2), line(MIDDLE, 20, start=gap / 2)]
-    nerves = measure_nerves(frame_of(picture(lines)), distances_to(lines) < 1.6, HRT_UM_PER_PIXEL)
+    nerves = measure_nerves(view_of(picture(lines)), distances_to(lines) < 1.6)
     assert (nerves.measures.main_fibres, len(nerves.fibres)) == (mains, 2 - mains)
 
 
 def test_a_ring_is_measured():
     angles = np.linspace(0, 2 * np.pi, 3000)
     ring = [MIDDLE + 80 * np.stack([np.sin(angles), np.cos(angles)], axis=1)]
-    measures = measure_nerves(frame_of(picture(ring)), distances_to(ring) < 1.6, HRT_UM_PER_PIXEL).measures
+    measures = measure_nerves(view_of(picture(ring)), distances_to(ring) < 1.6).measures
     assert (measures.cnfl, counts(measures)) == (pytest.approx(cnfl_of(ring), rel=0.02), (0, 0, 0))
 
 
@@ -136,8 +141,8 @@ def test_flags(traced):
 @pytest.mark.parametrize(("shift", "earlier"), [(40, "first"), (270, "first"), (340, None)])
 def test_overlap_of_over_a_fifth_is_found(shift, earlier):
     wide, places = np.hstack([simulate(seed, "nerves").pixels for seed in (3, 4)]), quality.Places()
-    assert places.overlapped_by("first", frame_of(wide[:, :384]), HRT_UM_PER_PIXEL) is None
-    assert places.overlapped_by("second", frame_of(wide[:, shift : shift + 384]), HRT_UM_PER_PIXEL) == earlier
+    assert places.overlapped_by("first", quality.place_of(view_of(wide[:, :384]))) is None
+    assert places.overlapped_by("second", quality.place_of(view_of(wide[:, shift : shift + 384]))) == earlier
 
 
 def test_scores():

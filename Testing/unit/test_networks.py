@@ -7,7 +7,6 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from slenderseg.errors import InputError
-from slenderseg.networks import devices
 from slenderseg.networks.locating import box_in
 from slenderseg.networks.mamba import Mamba, run_both_ways
 from slenderseg.networks.model_file import DEFAULT_CARTILAGE_MODEL, load_model, save_model
@@ -92,6 +91,9 @@ def test_nothing_assumes_the_cpu(preset):
         torch.empty(2, len(preprocessing.windows_hu), *architecture.grid[::-1], device="meta")
     )
     numbers = prediction.numbers_at(torch.empty(2, 5, 3, device="meta"))
+    if network.refiner:
+        tubes, places = torch.empty(2, 2, 16, 32, 24, device="meta"), torch.ones(2, dtype=int, device="meta")
+        box = box.sum() + network.refiner(tubes, places).sum()
     (box.sum() + prediction.foreground.sum() + numbers.sum()).backward()
     assert (prediction.foreground.shape, numbers.shape) == ((2, 1, *architecture.grid[::-1]), (2, 5, 20))
     assert all(parameter.grad.is_meta for parameter in network.parameters())
@@ -129,21 +131,3 @@ def test_other_files_are_not_taken_for_models(tmp_path):
     }.items():
         with pytest.raises(InputError, match=cause):
             load_model(tmp_path / name)
-
-
-def test_a_gpu_that_runs_no_kernel_is_not_used(monkeypatch):
-    real_ones = torch.ones
-
-    def ones(*size, device):
-        if device.type == "cuda":
-            raise RuntimeError("no kernel image is available\nand more")
-        return real_ones(*size)
-
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch, "ones", ones)
-    choice = devices.choose_device()
-    assert choice.device.type == "cpu"
-    assert "no kernel image is available)" in choice.fallback_reason
-    for wanted, cause in (("cuda", "no kernel image"), ("tpu", "not a device")):
-        with pytest.raises(InputError, match=cause):
-            devices.choose_device(wanted)

@@ -6,6 +6,7 @@ import torch
 from slenderseg.io.geometry import like
 from slenderseg.networks.model_file import load_model
 from slenderseg.networks.sampling import features_at
+from slenderseg.networks.views import with_margin
 from slenderseg.training import appearance
 from slenderseg.training.packing import pack_case
 from slenderseg.training.samples import segmenter_sample, variant_of
@@ -27,7 +28,7 @@ def test_labels_lines_and_sides_follow_every_variant(pack, network):
     variants = [variant_of(pack, np.random.default_rng(seed)) for seed in range(8)]
     assert {variant.warp.is_mirrored for variant in variants} == {True, False}
     for variant in variants:
-        sample = segmenter_sample(variant, network)
+        sample = segmenter_sample(variant, network, with_margin(variant.box_mm, 0.07))
         labels = sample["labels"] * (sample["share"][0] > 0.5)
         assert (labels == 6).nonzero()[:, 2].float().mean() > (labels == 16).nonzero()[:, 2].float().mean()
         for label in (6, 7, 16, 17):

@@ -14,14 +14,18 @@ def length(points: np.ndarray) -> float:
 
 
 def evenly_spaced(points: np.ndarray, count: int) -> np.ndarray:
-    along = arc_lengths(points)
-    stations = np.linspace(0, along[-1], count)
-    return np.stack([np.interp(stations, along, axis) for axis in points.T], axis=1)
+    return _spread(points, arc_lengths(points), count)
 
 
 def every(points: np.ndarray, step_mm: float) -> np.ndarray:
     """Points about `step_mm` apart, both ends kept."""
-    return evenly_spaced(points, max(2, round(length(points) / step_mm) + 1))
+    along = arc_lengths(points)
+    return _spread(points, along, max(2, round(float(along[-1]) / step_mm) + 1))
+
+
+def _spread(points: np.ndarray, along: np.ndarray, count: int) -> np.ndarray:
+    stations = np.linspace(0, along[-1], count)
+    return np.stack([np.interp(stations, along, axis) for axis in points.T], axis=1)
 
 
 def spline_through(points: np.ndarray, step_mm: float = 1.0) -> np.ndarray:

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -17,7 +18,7 @@ from slenderseg.cartilage.measures import Cartilage
 from slenderseg.cartilage.overview import draw_overview
 from slenderseg.cartilage.review import TAGS
 from slenderseg.errors import InputError
-from slenderseg.io.folders import check_can_be_folder, partial_path, write_together
+from slenderseg.io.folders import Writer, check_can_be_folder, settle, write_together
 from slenderseg.io.markups import Curve, write_curves
 from slenderseg.io.segmentations import Segment, write_segmentation
 from slenderseg.io.tables import write_table
@@ -27,8 +28,11 @@ from slenderseg.version import VERSION
 FORMAT_VERSION = 1
 REVIEW = "review"
 """The origin of a result that was exported from the Slicer module."""
-SEGMENTATION_NAME = "cartilage.seg.nrrd"
+RESULT_NAMES = "cartilage.seg.nrrd", "centerlines.mrk.json", "measurements.csv", "overview.png", "result.json"
+SEGMENTATION_NAME, RECORD_NAME = RESULT_NAMES[0], RESULT_NAMES[-1]
+DICOM_SEG_NAME = "cartilage.dcm"
 _DECIMALS = {"length_mm": 1, "width_mm": 1, "thickness_mm": 1, "volume_ml": 3, "mean_hu": 1, "calcified_pct": 1}
+COLUMNS = ("cartilage", "status", *_DECIMALS, "confidence", "reviewed", "doubts")
 _SIDES = {"L": "SCT^7771000^Left", "R": "SCT^24028007^Right"}
 _TERMINOLOGY = (
     "Segmentation category and type - DICOM master list~SCT^123037004^Anatomical Structure"
@@ -45,16 +49,40 @@ class Origin:
     series: str | None = None
     model_sha256: str | None = None
     device: str | None = None
+    stamp: str | None = None
+    """Of the CT's files, from before they were read."""
+
+
+def stamp_of(ct: Path) -> str:
+    """It changes when a file is added, replaced or edited."""
+    files = [path for path in sorted(ct.rglob("[!.]*")) if path.is_file()] if ct.is_dir() else [ct]
+    states = [(path.name, (state := path.stat()).st_size, state.st_mtime_ns) for path in files]
+    return hashlib.sha256(ascii([ct.resolve().parts[-3:], states]).encode()).hexdigest()[:16]
 
 
 def check_folder(folder: Path, source: Path | None = None) -> None:
     """Refuse early to write where we cannot, or over a segmentation that someone has corrected."""
     check_can_be_folder(folder)
-    earlier = folder / SEGMENTATION_NAME
-    if earlier.exists() and not _is_same(earlier, source):
-        record = folder / "result.json"
-        if not record.exists() or _sha256(earlier).encode() not in record.read_bytes():
-            raise InputError(f"{earlier} may hold corrections, which would be lost. Choose another folder, or move it.")
+    settle(folder, RECORD_NAME)
+    if not _is_same(earlier := folder / SEGMENTATION_NAME, source) and may_hold_corrections(folder):
+        raise InputError(f"{earlier} may hold corrections, which would be lost. Choose another folder, or move it.")
+
+
+def may_hold_corrections(folder: Path) -> bool:
+    if not (folder / SEGMENTATION_NAME).exists():
+        return False
+    record, made = folder / RECORD_NAME, f'"segmentation_sha256": "{segmentation_sha256(folder)}"'
+    return not record.exists() or made.encode() not in record.read_bytes()
+
+
+def segmentation_sha256(folder: Path) -> str:
+    return hashlib.sha256((folder / SEGMENTATION_NAME).read_bytes()).hexdigest()
+
+
+def row_of(name: str, entry: Mapping[str, Any]) -> list[object]:
+    """A cartilage's line in a table, from its entry in the record."""
+    words = {"cartilage": name, "reviewed": "yes" if entry["reviewed"] else "no", "doubts": "; ".join(entry["doubts"])}
+    return [words[column] if column in words else entry[column] for column in COLUMNS]
 
 
 def write_result(
@@ -69,15 +97,14 @@ def write_result(
     """A `source` that is the folder's segmentation stays as it is."""
     cartilages = list(findings.cartilages.values())
     picture = draw_overview(ct, segmentation.labels, findings)
-    written = partial_path(folder, SEGMENTATION_NAME)
-    writers: dict[str, Callable[[Path], object]] = {
+    writers: dict[str, Writer] = {
         SEGMENTATION_NAME: lambda path: write_segmentation(
             path, segmentation.labels, _segments(findings, segmentation.labels)
         ),
         "centerlines.mrk.json": lambda path: write_curves(path, _curves(cartilages)),
         "measurements.csv": lambda path: _write_measurements(path, cartilages),
         "overview.png": lambda path: picture.save(path, "PNG", compress_level=3),
-        "result.json": lambda path: _write_record(path, ct, findings, origin, stopwatch, written),
+        RECORD_NAME: lambda path: _write_record(path, ct, findings, origin, stopwatch, folder),
     }
     if _is_same(folder / SEGMENTATION_NAME, source):
         del writers[SEGMENTATION_NAME]
@@ -108,6 +135,7 @@ def _scan(ct: sitk.Image, origin: Origin, folder: Path) -> dict[str, object]:
         "path": path and str(path),
         "relative_path": Path(os.path.relpath(str(path), folder.resolve())).as_posix() if is_beside else None,
         "series": origin.series,
+        "stamp": origin.stamp,
         "size": ct.GetSize(),
         "spacing_mm": ct.GetSpacing(),
         "hu_sum": hu_sum(ct),
@@ -118,23 +146,20 @@ def _curves(cartilages: list[Cartilage]) -> list[Curve]:
     return [Curve(c.name, c.centerline_mm, colour=tint_of(c.name)) for c in cartilages if c.centerline_mm is not None]
 
 
-def _measures(cartilage: Cartilage) -> dict[str, float | None]:
-    values = {column: getattr(cartilage, column) for column in _DECIMALS}
-    return {column: None if value is None else round(value, _DECIMALS[column]) for column, value in values.items()}
+def _entry(cartilage: Cartilage) -> dict[str, Any]:
+    values = {column: getattr(cartilage, column) for column in COLUMNS[1:]}
+    return values | {key: round(values[key], places) for key, places in _DECIMALS.items() if values[key] is not None}
 
 
 def _write_measurements(path: Path, cartilages: list[Cartilage]) -> None:
-    rows = [
-        (c.name, c.status, *_measures(c).values(), c.confidence, "yes" if c.reviewed else "no", "; ".join(c.doubts))
-        for c in cartilages
-    ]
     with path.open("w", encoding="utf-8", newline="") as file:
-        write_table(file, ("cartilage", "status", *_DECIMALS, "confidence", "reviewed", "doubts"), rows)
+        write_table(file, COLUMNS, (row_of(c.name, _entry(c)) for c in cartilages))
 
 
 def _write_record(
-    path: Path, ct: sitk.Image, findings: Findings, origin: Origin, stopwatch: Stopwatch, segmentation: Path
+    path: Path, ct: sitk.Image, findings: Findings, origin: Origin, stopwatch: Stopwatch, folder: Path
 ) -> None:
+    is_new = path.with_name(SEGMENTATION_NAME).exists()
     record = {
         "format_version": FORMAT_VERSION,
         "software_version": VERSION,
@@ -144,26 +169,14 @@ def _write_record(
         "timings_s": stopwatch.seconds(),
         "warnings": findings.warnings,
         "count_rests_on": findings.count_rests_on,
-        "scan": _scan(ct, origin, path.parent),
+        "scan": _scan(ct, origin, folder),
         # Set only for a segmentation that a command could make again, and may therefore replace.
-        "segmentation_sha256": _sha256(segmentation) if segmentation.exists() and origin.command != REVIEW else None,
-        "cartilages": {
-            name: {
-                "status": c.status,
-                **_measures(c),
-                "confidence": c.confidence,
-                "reviewed": c.reviewed,
-                "doubts": c.doubts,
-            }
-            for name, c in findings.cartilages.items()
-        },
+        "segmentation_sha256": segmentation_sha256(path.parent) if is_new and origin.command != REVIEW else None,
+        "corrections_sha256": None if is_new else segmentation_sha256(folder),
+        "cartilages": {name: _entry(cartilage) for name, cartilage in findings.cartilages.items()},
     }
     path.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
 
 
 def _is_same(path: Path, other: Path | None) -> bool:
     return other is not None and path.exists() and other.exists() and path.samefile(other)
-
-
-def _sha256(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from slenderseg.cartilage.result_files import FORMAT_VERSION, SEGMENTATION_NAME, Origin, hu_sum
+from slenderseg.cartilage.result_files import FORMAT_VERSION, RECORD_NAME, SEGMENTATION_NAME, Origin, hu_sum
 from slenderseg.errors import InputError
+from slenderseg.io.folders import settle
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class StoredResult:
 
 def results_in(folder: Path) -> list[Path]:
     """The folder itself if it is one result, or else its subfolders that are."""
+    settle(folder, RECORD_NAME)
     folders = [folder] if (folder / SEGMENTATION_NAME).is_file() else sorted(folder.glob("[!.]*"))
     found = [path for path in folders if (path / SEGMENTATION_NAME).is_file()]
     if not found:
@@ -33,7 +35,8 @@ def results_in(folder: Path) -> list[Path]:
 
 
 def read_result(folder: Path) -> StoredResult:
-    path = folder / "result.json"
+    settle(folder, RECORD_NAME)
+    path = folder / RECORD_NAME
     try:
         record = json.loads(path.read_bytes())
         if record["format_version"] <= FORMAT_VERSION:

@@ -1,13 +1,16 @@
 """What the commands share: options and printing."""
 
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from slenderseg.api import CartilageResult
 from slenderseg.progress import PROGRESS_PREFIX
+from slenderseg.ranks import launched_rank
 
 BAD_INPUT = 2
+_BAR_WIDTH, _LINE_WIDTH = 24, 78
 
 
 def add_output(parser: ArgumentParser, metavar: str = "DIR") -> None:
@@ -33,13 +36,30 @@ def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument("--progress", action="store_true", help="print a line for each step, for another program")
 
 
+def add_alone(parser: ArgumentParser) -> None:
+    parser.add_argument("--alone", action="store_true", help="do all the work here, even under torchrun or srun")
+
+
+def add_dicom_seg(parser: ArgumentParser) -> None:
+    parser.add_argument("--dicom-seg", action="store_true", help="also write cartilage.dcm, for a DICOM series")
+
+
+def shares_work(options: Namespace) -> bool:
+    """Said aloud, since ranks that were given different inputs would each skip some."""
+    if options.alone or (rank := launched_rank()).count == 1:
+        return False
+    print(f"Rank {rank.index} of {rank.count} does its share. Give every rank the same command, or else --alone.")
+    return True
+
+
 def print_progress(step: str, share: float) -> None:
     print(f"{PROGRESS_PREFIX}{share:.2f} {step}", file=sys.stderr, flush=True)
 
 
 def show_progress(step: str, share: float) -> None:
     if sys.stderr.isatty():
-        print(f"{share:4.0%} {step:<40}", end="\r", file=sys.stderr, flush=True)
+        line = f"[{'#' * round(share * _BAR_WIDTH):<{_BAR_WIDTH}}] {share:4.0%} {step}"
+        print(f"{line:<{_LINE_WIDTH}.{_LINE_WIDTH}}", end="\r", file=sys.stderr, flush=True)
 
 
 def complain(message: str) -> None:
@@ -48,13 +68,16 @@ def complain(message: str) -> None:
 
 
 def report(result: CartilageResult) -> None:
+    report_scan(result.folder, result.found, result.warnings)
+
+
+def report_scan(folder: Path, found: int, warnings: Sequence[str]) -> None:
     clear_progress()
-    found = sum(cartilage.volume_ml is not None for cartilage in result.cartilages.values())
-    print(f"{found} of {len(result.cartilages)} cartilages; see {result.folder / 'overview.png'}")
-    for warning in result.warnings:
+    print(f"{found} of 20 cartilages; see {folder / 'overview.png'}")
+    for warning in warnings:
         print(f"  Warning: {warning}")
 
 
 def clear_progress() -> None:
     if sys.stderr.isatty():
-        print(" " * 45, end="\r", file=sys.stderr, flush=True)
+        print(" " * _LINE_WIDTH, end="\r", file=sys.stderr, flush=True)

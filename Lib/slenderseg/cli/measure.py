@@ -10,9 +10,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     console.add_ct(parser)
     console.add_segmentation(parser)
     console.add_output(parser)
+    console.add_dicom_seg(parser)
 
 
 def run(options: Namespace) -> int:
     paths = options.ct, options.segmentation, options.output
-    console.report(api.measure(*paths, series=options.series, progress=console.show_progress))
+    result = api.measure(*paths, series=options.series, dicom_seg=options.dicom_seg, progress=console.show_progress)
+    console.report(result)
     return 0

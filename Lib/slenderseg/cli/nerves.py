@@ -13,6 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--um-per-pixel", type=float, metavar="X", help="400/384 by default, as on the HRT-III")
     parser.add_argument("--frames", type=Path, metavar="CSV", help="a table of image, person, visit, eye and region")
     console.add_model_options(parser)
+    console.add_alone(parser)
 
 
 def run(options: Namespace) -> int:
@@ -23,9 +24,13 @@ def run(options: Namespace) -> int:
         frames=options.frames,
         device=options.device,
         model=options.model,
+        distributed=console.shares_work(options),
         progress=console.print_progress if options.progress else console.show_progress,
     )
     console.clear_progress()
+    if not result.is_complete:
+        print("This rank's frames are done. The last rank to finish writes the tables.")
+        return 0
     left_out = sum(not frame.included for frame in result.frames)
     print(f"{len(result.frames)} frames, of which {left_out} are left out of the means; see {result.folder}")
     for warning in result.warnings:

@@ -36,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--pack-only", action="store_true", help="write RUN/packs and stop, to train on another machine")
     add("--without", nargs="+", choices=["tda", "tea"], help="leave these parts out of a new NerveFormer")
     add("--encoder", metavar="RESNET", help="for NerveFormer's paper preset: a file, a Hugging Face name, or none")
+    console.add_alone(parser)
     parser.set_defaults(**vars(api.TrainingSettings(progress_bar=True)))
 
 
@@ -45,6 +46,7 @@ def run(options: Namespace) -> int:
 
     values = {field.name: getattr(options, field.name) for field in fields(api.TrainingSettings)}
     values |= {"validate": tuple(options.validate), "without": tuple(options.without)}
+    values["distributed"] = console.shares_work(options)
     if options.start_from == Path(_SHIPPED):
         values["start_from"] = DEFAULT_NERVE_MODEL if options.task == "nerves" else DEFAULT_CARTILAGE_MODEL
     settings = api.TrainingSettings(**values)

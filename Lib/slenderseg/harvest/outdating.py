@@ -30,9 +30,10 @@ def mark_outdated_plans(folder: Path, ct: sitk.Image, labels: sitk.Image) -> lis
     for place in (path.parent for pattern in ("", "*/") for path in folder.glob(pattern + RECORD_NAME)):
         record, report = stored_plan(place), place / REPORT_NAME
         if record.get("scan_hu_sum") == hu_sum(ct) and record["segmentation_sha256"] != labels_sha256(labels):
-            texts = {RECORD_NAME: json.dumps(record | {"out_of_date": True}, indent=1) + "\n"}
+            texts = {}
             if report.exists():
                 texts[REPORT_NAME] = report.read_text(encoding="utf-8").replace(_CURRENT, _OUTDATED)
+            texts[RECORD_NAME] = json.dumps(record | {"out_of_date": True}, indent=1) + "\n"
             write_together(place, {name: text_writer(text) for name, text in texts.items()})
             marked.append(place)
     return marked

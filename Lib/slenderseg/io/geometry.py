@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import SimpleITK as sitk
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 AIR_HU = -1024
@@ -114,11 +115,17 @@ def labels_on_grid(labels: sitk.Image, reference: sitk.Image) -> sitk.Image:
 def averaged(image: sitk.Image, voxel_mm: float) -> sitk.Image:
     """An upright copy whose voxels are no finer than `voxel_mm`. Thicker slices stay where they are."""
     image = upright(image)
-    spacing, bounds = np.array(image.GetSpacing()), world_bounds(image)
-    factors = np.clip(voxel_mm / spacing + 0.01, 1, image.GetSize()).astype(int)
-    size = np.maximum(np.round((bounds[1] - bounds[0]) / np.maximum(spacing, voxel_mm) + 0.01), 1)
-    shrunk = sitk.BinShrink(image, factors.tolist()) if factors.max() > 1 else image
-    return resample_box(shrunk, bounds, size.tolist(), extrapolate=True)
+    bounds = world_bounds(image)
+    factors, size = averaging_steps((bounds[1] - bounds[0]) / image.GetSpacing(), image.GetSpacing(), voxel_mm)
+    shrunk = sitk.BinShrink(image, np.minimum(factors, image.GetSize()).tolist()) if max(factors) > 1 else image
+    return resample_box(shrunk, bounds, size, extrapolate=True)
+
+
+def averaging_steps(counts: ArrayLike, spacing_mm: ArrayLike, voxel_mm: float) -> tuple[list[int], list[int]]:
+    """For each axis, how many voxels to bin, and how many there are in the end."""
+    ratios = np.maximum(np.divide(voxel_mm, spacing_mm), 1)
+    factors = np.minimum(ratios + 0.01, np.add(counts, 0.01)).clip(1)
+    return factors.astype(int).tolist(), np.round(np.divide(counts, ratios) + 0.01).clip(1).astype(int).tolist()
 
 
 def touches_edge(image: sitk.Image, indices: np.ndarray) -> bool:

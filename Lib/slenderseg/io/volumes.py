@@ -79,11 +79,17 @@ def read_volume(path: Path, is_picture: bool = False) -> sitk.Image:
 
 
 def write_volume(path: Path, image: sitk.Image) -> None:
+    """As compressed NRRD."""
     try:
         with captured_native_errors():
             sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
     except RuntimeError as error:
         raise OSError(f"{path} could not be written") from error
+    # ITK reports no error when the disk fills up. A whole gzip stream ends with its unpacked size.
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 4, 0))
+        if int.from_bytes(file.read(), "little") != sitk.GetArrayViewFromImage(image).nbytes % 2**32:
+            raise OSError(f"{path} could not be written whole")
 
 
 def case_name(path: Path) -> str:

@@ -1,79 +1,113 @@
-"""Many frames into one study. One bad frame does not stop the rest, and no correction is overwritten."""
+"""Many frames into one study. A bad frame stops no other, no correction is overwritten, and none is traced twice."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
-from scipy import ndimage
 
 from slenderseg.errors import InputError
-from slenderseg.io.frames import Frame, read_frame
-from slenderseg.nerves.frame_files import Marking, checksum_of, read_marking, write_frame_files
+from slenderseg.nerves.frame_jobs import FrameJob, Traced
 from slenderseg.nerves.identities import Identity
-from slenderseg.nerves.listing import SEGMENTATION, Listed
-from slenderseg.nerves.morphometry import Nerves, measure_nerves
-from slenderseg.nerves.quality import OVERLAPS, Places, faults_of
-from slenderseg.nerves.scale import check_size, is_mosaic
+from slenderseg.nerves.listing import Listed
+from slenderseg.nerves.quality import OVERLAPS, Places
 from slenderseg.nerves.study import Study
 from slenderseg.nerves.tables import FrameResult
+from slenderseg.nerves.view import View
 from slenderseg.progress import Progress
+from slenderseg.ranks import ALONE, Rank
 
-Segmenter = Callable[[Frame], np.ndarray]
+_FRAMES_AHEAD = 8
+Outcome = Traced | InputError
+
+
+class Segmenter(Protocol):
+    sha256: str
+
+    def __call__(self, view: View) -> np.ndarray: ...
+
+    def threads(self) -> AbstractContextManager[Executor]: ...
 
 
 def run_frames(
-    study: Study, frames: list[Listed], identities: dict[str, Identity], segment: Segmenter, progress: Progress
-) -> None:
-    """Adds each frame's result or failure to the study, and writes the frame's own files."""
+    study: Study,
+    frames: list[Listed],
+    identities: dict[str, Identity],
+    segmenter: Segmenter,
+    progress: Progress,
+    rank: Rank = ALONE,
+) -> bool:
+    """Writes the frames' own files and adds each outcome to the study. False while other ranks have frames to go."""
     eyes: dict[Identity, list[Listed]] = defaultdict(list)
     for listed in frames:
         eyes[identities[listed.image]].append(listed)
+    by_eye = [listed for group in eyes.values() for listed in group]
+    outcomes = _traced(study, rank.share_of(by_eye), segmenter, progress)
+    if rank.count > 1:
+        deque(outcomes, maxlen=0)
+        outcomes = _stored(study, by_eye, segmenter)
     results: dict[str, FrameResult] = {}
-    for identity, group in eyes.items():
-        places = Places()
-        for listed in group:
-            done = len(results) + len(study.failures)
+    places, eye = Places(), None
+    for listed, outcome in outcomes:
+        if identities[listed.image] != eye:
+            places, eye = Places(), identities[listed.image]
+        if isinstance(outcome, InputError):
+            study.failures[listed.image] = str(outcome)
+        else:
+            results[listed.image] = _result(listed, identities[listed.image], outcome, places)
+    study.frames += [results[listed.image] for listed in frames if listed.image in results]
+    return len(results) + len(study.failures) == len(frames)
+
+
+def _traced(
+    study: Study, frames: Sequence[Listed], segmenter: Segmenter, progress: Progress
+) -> Iterator[tuple[Listed, Outcome]]:
+    """In order. Files are read and written here, since ITK's errors are caught for the whole process."""
+    waiting: deque[tuple[Listed, Outcome | Future[Traced]]] = deque()
+
+    def finished(left: int) -> Iterator[tuple[Listed, Outcome]]:
+        while len(waiting) > left:
+            listed, work = waiting.popleft()
+            outcome = work.result() if isinstance(work, Future) else work
+            if isinstance(outcome, Traced):
+                outcome.write()
+            yield listed, outcome
+
+    with segmenter.threads() as pool:
+        for started, listed in enumerate(frames):
+            done = started - len(waiting)
             progress(f"Frame {done + 1} of {len(frames)}", done / len(frames))
             try:
-                results[listed.image] = _run_frame(study, listed, identity, places, segment)
+                job = FrameJob(study.folder, listed, study.um_per_pixel, segmenter.sha256, is_own=True)
             except InputError as error:
-                study.failures[listed.image] = str(error)
-    study.frames += [results[listed.image] for listed in frames if listed.image in results]
+                waiting.append((listed, error))
+                continue
+            # A mosaic needs all the memory, and can use all the cores.
+            work = job.stored() or (job.trace(segmenter) if job.is_mosaic else pool.submit(job.trace, segmenter))
+            waiting.append((listed, work))
+            yield from finished(0 if job.is_mosaic else _FRAMES_AHEAD)
+        yield from finished(0)
 
 
-def _run_frame(study: Study, listed: Listed, identity: Identity, places: Places, segment: Segmenter) -> FrameResult:
-    frame, scale, stored = read_frame(listed.path), study.um_per_pixel, study.folder / (listed.stem + SEGMENTATION)
-    check_size(listed.path, frame.pixels.shape, scale)
-    marking = read_marking(stored, frame) if stored.exists() else None
-    if marking and marking.frame_checksum != frame.checksum:
-        if marking.is_corrected:
-            raise InputError(f"{stored} holds corrections of another picture. Choose another folder, or move it.")
-        marking = None
-    if marking and marking.is_corrected:
-        nerves = measure_nerves(frame, marking.mask, scale)
-    else:
-        nerves = measure_nerves(frame, mask := segment(frame), scale)
-        mask = _without_strays(mask, nerves)
-        marking = Marking(mask, frame.checksum, checksum_of(mask), marking.use if marking else None)
-    # Compressing the pictures needs no Python, so it runs beside the checks.
-    with ThreadPoolExecutor(1) as beside:
-        written = beside.submit(write_frame_files, study.folder / listed.stem, frame, marking, nerves)
-        flags = faults_of(frame, nerves.measures, scale)
-        if is_mosaic(frame.pixels.shape, scale):
-            identity = replace(identity, region=identity.region or "mosaic")
-        elif not flags and marking.use is not False and (earlier := places.overlapped_by(listed.image, frame, scale)):
-            flags = (f"{OVERLAPS} {earlier}",)
-        written.result()
-    whose = listed.image, listed.stem, listed.path, frame.checksum, identity
-    return FrameResult(*whose, nerves.measures, flags, marking.use, marking.is_corrected)
+def _stored(study: Study, frames: list[Listed], segmenter: Segmenter) -> Iterator[tuple[Listed, Outcome]]:
+    """What all ranks have written, up to the first frame that is still to come."""
+    for listed in frames:
+        try:
+            if not (traced := FrameJob(study.folder, listed, study.um_per_pixel, segmenter.sha256, False).stored()):
+                return
+            yield listed, traced
+        except InputError as error:
+            yield listed, error
 
 
-def _without_strays(mask: np.ndarray, nerves: Nerves) -> np.ndarray:
-    """Only the parts that a fibre runs through, so that the segment shows what was counted."""
-    parts, count = ndimage.label(mask, np.ones((3, 3)))
-    is_used = np.zeros(count + 1, bool)
-    for fibre in nerves.fibres:
-        is_used[parts[tuple(np.clip(fibre.round(), 0, np.subtract(mask.shape, 1)).astype(int).T)]] = True
-    return np.asarray(mask & is_used[parts])
+def _result(listed: Listed, identity: Identity, traced: Traced, places: Places) -> FrameResult:
+    flags, marking = traced.faults, traced.marking
+    if traced.is_mosaic:
+        identity = replace(identity, region=identity.region or "mosaic")
+    elif traced.place and (earlier := places.overlapped_by(listed.image, traced.place)):
+        flags = (f"{OVERLAPS} {earlier}",)
+    whose = listed.image, listed.stem, listed.path, marking.frame_checksum, identity
+    return FrameResult(*whose, traced.measures, flags, marking.use, marking.is_corrected)

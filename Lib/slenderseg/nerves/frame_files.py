@@ -1,5 +1,6 @@
 """The three files of one frame's result."""
 
+import io
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ import SimpleITK as sitk
 from PIL import Image, ImageDraw
 
 from slenderseg.errors import InputError
-from slenderseg.io.folders import write_together
+from slenderseg.io.folders import Writer, bytes_writer
 from slenderseg.io.frames import Frame
 from slenderseg.io.geometry import labels_on_grid, like
 from slenderseg.io.segmentations import Segment, segments_in, write_segmentation
@@ -19,6 +20,7 @@ from slenderseg.nerves.morphometry import Nerves, drawn
 
 MAIN_COLOUR, OTHER_COLOUR, BRANCH_COLOUR = (255, 70, 70), (255, 225, 60), (60, 220, 255)
 _FRAME_TAG, _MODEL_TAG, _USE_TAG = "SlenderSeg.Frame", "SlenderSeg.ModelMask", "SlenderSeg.Use"
+_MEASURED_TAG = "SlenderSeg.Measured"
 _TERMINOLOGY = (
     "Segmentation category and type - DICOM master list~SCT^85756007^Tissue~SCT^119410002^Nerve"
     "~^^~Anatomic codes - DICOM master list~^^~^^"
@@ -35,6 +37,8 @@ class Marking:
     """Of the mask as the model gave it."""
     use: bool | None = None
     """A person's choice to count the frame or to leave it out, which overrides its flags."""
+    measured: str = ""
+    """A stamp of the inputs and what they gave, so that a batch can resume."""
 
     @property
     def is_corrected(self) -> bool:
@@ -55,19 +59,25 @@ def nerve_segment(tags: dict[str, str] | None = None) -> Segment:
     return Segment("nerves", "corneal nerves", 1, colour=colour, tags={"TerminologyEntry": _TERMINOLOGY} | (tags or {}))
 
 
-def write_frame_files(base: Path, frame: Frame, marking: Marking, nerves: Nerves) -> None:
+def frame_writers(base: Path, frame: Frame, marking: Marking, nerves: Nerves) -> dict[str, Writer]:
+    """By file name. The pictures are compressed at once, in the caller's thread."""
     lines = Image.fromarray(frame.on_file_grid(drawn(nerves.fibres, frame.pixels.shape)) * np.uint8(255))
     labels, use = (
         image_of_frame(frame.on_file_grid(marking.mask)),
         {True: "yes", False: "no", None: "auto"}[marking.use],
     )
-    segment = nerve_segment({_FRAME_TAG: marking.frame_checksum, _MODEL_TAG: marking.model_checksum, _USE_TAG: use})
-    writers = {
-        CENTERLINE: lambda path: lines.save(path, "PNG", compress_level=1),
-        OVERLAY: lambda path: overlay(frame, nerves).save(path, "PNG", compress_level=1),
-        SEGMENTATION: lambda path: write_segmentation(path, labels, [segment]),
+    tags = {_FRAME_TAG: marking.frame_checksum, _MODEL_TAG: marking.model_checksum, _USE_TAG: use}
+    segment = nerve_segment(tags | ({_MEASURED_TAG: marking.measured} if marking.measured else {}))
+    return {
+        base.name + CENTERLINE: _png_writer(lines),
+        base.name + OVERLAY: _png_writer(overlay(frame, nerves)),
+        base.name + SEGMENTATION: lambda path: write_segmentation(path, labels, [segment]),
     }
-    write_together(base.parent, {base.name + suffix: write for suffix, write in writers.items()})
+
+
+def _png_writer(picture: Image.Image) -> Writer:
+    picture.save(packed := io.BytesIO(), "PNG", compress_level=1)
+    return bytes_writer(packed.getvalue())
 
 
 def read_marking(path: Path, frame: Frame) -> Marking:
@@ -80,7 +90,9 @@ def read_marking(path: Path, frame: Frame) -> Marking:
         raise InputError(f"{path} does not lie on its frame. Load the frame with a spacing of 1, and save it again.")
     tags = {key: value for segment in segments_in(image, path) for key, value in segment.tags.items()}
     use = {"yes": True, "no": False}.get(tags.get(_USE_TAG, ""))
-    return Marking(mask, tags.get(_FRAME_TAG, frame.checksum), tags.get(_MODEL_TAG, ""), use)
+    return Marking(
+        mask, tags.get(_FRAME_TAG, frame.checksum), tags.get(_MODEL_TAG, ""), use, tags.get(_MEASURED_TAG, "")
+    )
 
 
 def overlay(frame: Frame, nerves: Nerves) -> Image.Image:

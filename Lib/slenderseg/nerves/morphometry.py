@@ -8,12 +8,10 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from slenderseg.cartilage import curves
-from slenderseg.io.frames import Frame
-from slenderseg.nerves.contrast import local_contrast
 from slenderseg.nerves.graph import graph_of
-from slenderseg.nerves.orientation import orientation_of
-from slenderseg.nerves.scale import FRAME_PX, HRT_UM_PER_PIXEL, is_mosaic, resized, working_shape
+from slenderseg.nerves.scale import FRAME_PX, HRT_UM_PER_PIXEL, is_mosaic
 from slenderseg.nerves.thinning import thinned
+from slenderseg.nerves.view import View
 
 _MM_PER_PIXEL = HRT_UM_PER_PIXEL / 1000
 _NEAR_BORDER = 0.1
@@ -48,11 +46,11 @@ class Nerves:
     branch_points: np.ndarray
 
 
-def measure_nerves(frame: Frame, mask: np.ndarray, um_per_pixel: float) -> Nerves:
-    way, shape = orientation_of(frame.pixels), working_shape(frame.pixels.shape, um_per_pixel)
-    shape = shape[::-1] if way.is_transposed else shape
-    pixels, imaged, marked = (resized(way.apply(values), shape) for values in (frame.pixels, frame.imaged, mask))
-    graph = graph_of(marked & imaged, ndimage.uniform_filter(np.sinh(local_contrast(pixels, imaged)), 5))
+def measure_nerves(view: View, mask: np.ndarray) -> Nerves:
+    """`mask` is on the frame's own grid."""
+    frame, um_per_pixel, way = view.frame, view.um_per_pixel, view.way
+    pixels, imaged, shape = view.pixels, view.imaged, view.pixels.shape
+    graph = graph_of(view.from_frame(mask) & imaged, ndimage.uniform_filter(np.sinh(view.contrast), 5))
     mosaic, area = is_mosaic(frame.pixels.shape, um_per_pixel), frame.imaged.sum() * (um_per_pixel / 1000) ** 2
     is_long = [math.dist(fibre[0], fibre[-1]) > (FRAME_PX if mosaic else min(shape)) / 2 for fibre in graph.fibres]
     is_main = [False] * len(is_long) if mosaic else _from_border_to_border(graph.fibres, is_long, imaged)

@@ -4,19 +4,21 @@ import json
 import os
 import shutil
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from slenderseg.errors import InputError
-from slenderseg.io.folders import text_writer, write_together
+from slenderseg.io.folders import settle, text_writer, write_together
 from slenderseg.io.frames import Frame, read_frame
 from slenderseg.nerves import tables
-from slenderseg.nerves.frame_files import Marking, read_marking, write_frame_files
+from slenderseg.nerves.frame_files import Marking, frame_writers, read_marking
 from slenderseg.nerves.identities import Identity
 from slenderseg.nerves.listing import OUTPUT_SUFFIXES, SEGMENTATION
 from slenderseg.nerves.morphometry import NerveMeasures, Nerves, measure_nerves
 from slenderseg.nerves.quality import OVERLAPS, faults_of
 from slenderseg.nerves.tables import FrameResult, Subject
+from slenderseg.nerves.view import View
 from slenderseg.version import VERSION
 
 FORMAT_VERSION = 1
@@ -40,6 +42,7 @@ class Study:
 
     @classmethod
     def read(cls, folder: Path) -> "Study":
+        settle(folder, RECORD_NAME)
         try:
             record = json.loads((folder / RECORD_NAME).read_bytes())
             if record["format_version"] > FORMAT_VERSION:
@@ -52,7 +55,7 @@ class Study:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{folder} holds no nerve result. Choose the folder with its {RECORD_NAME}.") from error
 
-    def write(self) -> None:
+    def write(self, rank: int = 0) -> None:
         record = {
             "format_version": FORMAT_VERSION,
             "software_version": VERSION,
@@ -70,20 +73,23 @@ class Study:
                 "subjects.csv": lambda path: tables.write_subjects(path, self.frames),
                 RECORD_NAME: text_writer(json.dumps(record, indent=1) + "\n"),
             },
+            rank=rank,
         )
 
     def open_frame(self, index: int) -> tuple[Frame, Marking]:
         result = self.frames[index]
         if not result.source.is_file() or (frame := read_frame(result.source)).checksum != result.checksum:
             raise InputError(f"{result.source} has moved or changed. Put it back, or run the frames again.")
-        return frame, read_marking(self.folder / (result.stem + SEGMENTATION), frame)
+        path = self.folder / (result.stem + SEGMENTATION)
+        settle(path.parent, path.name)
+        return frame, read_marking(path, frame)
 
     def update(self, index: int, frame: Frame, marking: Marking) -> Nerves:
         """Measure a frame's segment as it is now, and rewrite its files and the tables."""
-        before, nerves = self.frames[index], measure_nerves(frame, marking.mask, self.um_per_pixel)
+        before, nerves = self.frames[index], measure_nerves(View(frame, self.um_per_pixel), marking.mask)
         overlap = [flag for flag in before.flags if flag.startswith(OVERLAPS)]
         flags = (*faults_of(frame, nerves.measures, self.um_per_pixel), *overlap)
-        write_frame_files(self.folder / before.stem, frame, marking, nerves)
+        write_together((base := self.folder / before.stem).parent, frame_writers(base, frame, marking, nerves))
         self.frames[index] = replace(
             before, measures=nerves.measures, flags=flags, use=marking.use, corrected=marking.is_corrected
         )
@@ -92,9 +98,11 @@ class Study:
 
     def copy_to(self, folder: Path) -> None:
         if folder.resolve() != self.folder.resolve():
-            for name in (frame.stem + suffix for frame in self.frames for suffix in OUTPUT_SUFFIXES):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(self.folder / name, folder / name)
+            for frame in self.frames:
+                sources = [self.folder / (frame.stem + suffix) for suffix in OUTPUT_SUFFIXES]
+                write_together(
+                    (folder / frame.stem).parent, {one.name: partial(shutil.copyfile, one) for one in sources}
+                )
         replace(self, folder=folder).write()
 
 

@@ -12,15 +12,16 @@ from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.numbering import Strand, numbered
 from slenderseg.cartilage.tidying import tidied
 from slenderseg.errors import InputError
-from slenderseg.io.geometry import averaged, in_order_of, like, slices_covering, upright, world_bounds
+from slenderseg.io.geometry import in_order_of, like, slices_covering, upright, world_bounds
 from slenderseg.networks.confidence import Evidence, evidence_for
 from slenderseg.networks.guides import guides_for_missing, guides_from
 from slenderseg.networks.looks import Look, locate, looks_at, numbers_at
-from slenderseg.networks.tensors import as_array, as_tensor
+from slenderseg.networks.resampling import coarser, volume_of
+from slenderseg.networks.tensors import as_array
 from slenderseg.networks.tgdm import TGDM
 from slenderseg.networks.tracking import Track, track
 from slenderseg.networks.tubes import cage_around
-from slenderseg.networks.views import Volume, from_unit, with_margin
+from slenderseg.networks.views import from_unit, with_margin
 from slenderseg.networks.voting import voted
 
 _NO_CHEST = "No costal cartilage was found. Check that this is a CT of the chest, and that its orientation is right."
@@ -40,11 +41,11 @@ def segment_cartilages(ct: sitk.Image, network: TGDM, device: torch.device) -> S
     if sitk.GetArrayViewFromImage(ct).min() > -300:
         raise InputError("The volume holds no air, so its values are not Hounsfield units. Give the original CT.")
     network, scan, settings = network.to(device).eval(), upright(ct), network.preprocessing
-    working = averaged(scan, settings.voxel_mm)
-    box = locate(volume_of(averaged(working, settings.locator_voxel_mm), device), network)
+    working = volume_of(scan, settings.voxel_mm, device)
+    box = locate(coarser(working, settings.locator_voxel_mm), network)
     if box is None:
         raise InputError(_NO_CHEST)
-    looks = looks_at(volume_of(working, device), network, with_margin(box, settings.box_margin))
+    looks = looks_at(working, network, with_margin(box, settings.box_margin))
     return segmented_from(looks, ct, network)
 
 
@@ -79,7 +80,7 @@ def _tracks(
         raise InputError(_NO_CHEST)
     cage = cage_around(np.concatenate([guide.line_mm for guide in guides]))
     guides += guides_for_missing({guide.name for guide in guides}, landmarks, world_bounds(part))
-    fine = volume_of(averaged(part, cage.voxel_mm * network.preprocessing.fine_voxel_mm), looks[0].box_mm.device)
+    fine = volume_of(part, cage.voxel_mm * network.preprocessing.fine_voxel_mm, looks[0].box_mm.device)
     tracks = track(guides, fine, cage, network)
     distinct: list[Track] = []
     for one in sorted((one for one in tracks if not one.is_empty), key=lambda one: -len(one.points_mm)):
@@ -89,7 +90,7 @@ def _tracks(
         raise InputError(_NO_CHEST)
     chances = [as_array(numbers_at(looks, one.points_mm[::8]).mean(0).view(2, PER_SIDE).sum(0)) for one in distinct]
     strands = [Strand(one.name[0], one.line_mm, chance) for one, chance in zip(distinct, chances, strict=True)]
-    named, sureness = [], {}
+    named, sureness = [], dict[str, float]()
     for one, (number, sure) in zip(distinct, numbered(strands, cage.voxel_mm), strict=True):
         named.append(replace(one, name=f"{one.name[0]}{number}"))
         sureness.setdefault(named[-1].name, sure)
@@ -107,7 +108,3 @@ def _is_part_of(one: Track, other: Track) -> bool:
 def _by_name(landmarks: Tensor, network: TGDM) -> dict[str, np.ndarray]:
     counts = network.segmenter.counts.tolist()
     return {name: line[:count] for name, line, count in zip(NAMES, as_array(landmarks), counts, strict=True)}
-
-
-def volume_of(image: sitk.Image, device: torch.device) -> Volume:
-    return Volume(as_tensor(sitk.GetArrayViewFromImage(image), device)[None], as_tensor(world_bounds(image), device))

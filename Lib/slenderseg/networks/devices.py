@@ -1,12 +1,15 @@
 """Choosing where the networks run."""
 
 import re
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import torch
 from torch.nn import functional as F
 
 from slenderseg.errors import InputError
+
+OUT_OF_MEMORY = "The GPU ran out of memory, so the CPU did the work."
 
 
 @dataclass(frozen=True)
@@ -16,12 +19,15 @@ class DeviceChoice:
     """Why a GPU that is present is not used."""
 
 
-def choose_device(wanted: str = "auto") -> DeviceChoice:
+def choose_device(wanted: str = "auto", local_rank: int = 0) -> DeviceChoice:
+    """Ranks on one machine take its GPUs in turn."""
     if not re.fullmatch(r"auto|cpu|cuda(:\d{1,2})?", wanted):
         raise InputError(f"{wanted!r} is not a device. Give auto, cpu, cuda or cuda:N.")
     if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
         return DeviceChoice(torch.device("cpu"))
     gpu = torch.device("cuda" if wanted == "auto" else wanted)
+    if local_rank and gpu.index is None:
+        gpu = torch.device("cuda", local_rank % max(torch.cuda.device_count(), 1))
     fault = kernel_fault(gpu)
     if fault is None:
         return DeviceChoice(gpu)
@@ -38,6 +44,16 @@ def kernel_fault(device: torch.device) -> str | None:
     except (RuntimeError, AssertionError) as error:
         return str(error).strip().partition("\n")[0]
     return None if total == 27 else f"a convolution gave {total} for 27"
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """cuDNN and cuBLAS report it in words of their own."""
+    return bool(re.search("out of memory|ALLOC_FAILED|unable to find an engine", str(error), re.IGNORECASE))
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    """For a network's layers on a GPU. Coordinates stay outside it: half precision would round them."""
+    return torch.autocast("cuda", torch.float16) if device.type == "cuda" else nullcontext()
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

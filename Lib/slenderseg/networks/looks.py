@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from slenderseg.cartilage.anatomy import PER_SIDE
+from slenderseg.networks.devices import mixed_precision
 from slenderseg.networks.locating import box_in, lung_centre
 from slenderseg.networks.sampling import features_at
 from slenderseg.networks.tgdm import TGDM
@@ -45,7 +46,8 @@ def locate(coarse: Volume, network: TGDM) -> Tensor | None:
     for _ in range(2):
         field = box_around(centre, settings.locator_field_mm)
         image = coarse.seen_in(field, (settings.locator_grid,) * 3, settings.locator_windows_hu)
-        plain, mirrored = network.locator(torch.stack([image, image.flip(-1)]))[:, 0]
+        with mixed_precision(image.device):
+            plain, mirrored = network.locator(torch.stack([image, image.flip(-1)]))[:, 0]
         box = box_in((plain + mirrored.flip(-1)) / 2, field)
         if box is None:
             return None
@@ -70,7 +72,8 @@ def two_looks(working: Volume, network: TGDM, box: Tensor) -> list[Look]:
     grid, windows = network.architecture.grid, network.preprocessing.windows_hu
     aside = box + (box[1] - box[0]) / box.new_tensor(grid) * 1.5
     images = working.seen_in(box, grid, windows), working.seen_in(aside, grid, windows).flip(-1)
-    prediction = network.segmenter(torch.stack(images))
+    with mixed_precision(box.device):
+        prediction = network.segmenter(torch.stack(images))
     foreground, (plain, mirrored) = prediction.foreground[:, 0].sigmoid(), prediction.landmark_rounds[-1]
     return [
         Look(box, foreground[0], [maps[0] for maps in prediction.number_maps], from_unit(plain, box)),

@@ -6,22 +6,19 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from slenderseg.io.frames import Frame
-from slenderseg.nerves.contrast import local_contrast
-from slenderseg.nerves.orientation import orientation_of
-from slenderseg.nerves.scale import resized, working_shape
+from slenderseg.nerves.view import View
+from slenderseg.networks.devices import mixed_precision
 from slenderseg.networks.nerveformer import STRIDE, NerveFormer
+from slenderseg.networks.tensors import as_array, as_tensor
 
 _TILE_PX, _MARGIN_PX = 512, 64
 _FAINT, _SURE = 0.5, 0.9
 
 
 @torch.inference_mode()
-def segment_nerves(frame: Frame, network: NerveFormer, device: torch.device, um_per_pixel: float) -> np.ndarray:
-    network, way = network.to(device).eval(), orientation_of(frame.pixels)
-    pixels, imaged = way.apply(frame.pixels), way.apply(frame.imaged)
-    shape = working_shape(pixels.shape, um_per_pixel)
-    contrast = local_contrast(resized(pixels, shape), resized(imaged, shape))
+def segment_nerves(view: View, network: NerveFormer, device: torch.device) -> np.ndarray:
+    """`network` is on `device` and in evaluation mode."""
+    contrast, shape = view.contrast, view.pixels.shape
     chances = np.zeros(shape, np.float32)
     for corner in product(*(range(0, count, _TILE_PX) for count in shape)):
         seen = tuple(slice(max(start - _MARGIN_PX, 0), start + _TILE_PX + _MARGIN_PX) for start in corner)
@@ -33,7 +30,7 @@ def segment_nerves(frame: Frame, network: NerveFormer, device: torch.device, um_
     # A faint stretch counts if it is joined to a sure one.
     parts, count = ndimage.label(chances > _FAINT, np.ones((3, 3)))
     mask = (np.bincount(parts[chances > _SURE], minlength=count + 1) > 0)[parts]
-    return np.asarray(way.undo(resized(mask, pixels.shape) & imaged))
+    return np.asarray(view.to_frame(mask) & view.frame.imaged)
 
 
 def _chances(contrast: np.ndarray, network: NerveFormer, device: torch.device) -> np.ndarray:
@@ -47,12 +44,13 @@ def _chances(contrast: np.ndarray, network: NerveFormer, device: torch.device) -
         np.pad(look, ((top, STRIDE + -height % STRIDE - top), (left, STRIDE + -width % STRIDE - left)), "reflect")
         for look, (top, left) in zip((contrast, contrast[::-1, ::-1]), corners, strict=True)
     ]
-    logits = network(torch.from_dlpack(np.stack(looks)[:, None]).to(device))[:, 0]
+    with mixed_precision(device):
+        logits = network(as_tensor(np.stack(looks)[:, None], device))[:, 0]
     plain, turned = (
         look[top : top + height, left : left + width].sigmoid()
         for look, (top, left) in zip(logits, corners, strict=True)
     )
-    return np.from_dlpack(((plain + turned.flip(0, 1)) / 2).cpu().contiguous())
+    return as_array((plain + turned.flip(0, 1)) / 2)
 
 
 def _bright_spot(contrast: np.ndarray) -> tuple[int, int]:

@@ -1,10 +1,12 @@
 """NerveFormer (Chen et al., 2022): a ResNet, DEAM on its last three stages, and a decoder of five steps."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
 
 from slenderseg.networks.deam import DEAM
 from slenderseg.networks.resnet import ResNet
@@ -43,7 +45,9 @@ class _Step(nn.Module):
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
         # One convolution of both, without copying them into one tensor.
         own, skipped = self.conv.weight.split([self.up.out_channels, skip.shape[1]], dim=1)
-        return self.bn(F.conv2d(self.up(x), own, padding=1).add_(F.conv2d(skip, skipped, padding=1))).relu_()
+        return self.bn(
+            F.conv2d(self.up(x), own, self.conv.bias, padding=1).add_(F.conv2d(skip, skipped, padding=1))
+        ).relu_()
 
 
 class NerveFormer(nn.Module):
@@ -59,6 +63,15 @@ class NerveFormer(nn.Module):
         self.decoder = nn.ModuleList(_Step(*step) for step in steps)
         self.head = nn.Conv2d(sizes.decoder_widths[-1], 1, 1)
         nn.init.constant_(self.head.get_parameter("bias"), -2.5)
+
+    def for_inference(self) -> "NerveFormer":
+        """Folds each batch normalisation into the convolution before it. It can then not be trained or saved."""
+        for module in list(self.eval().modules()):
+            for (first, convolution), (second, norm) in pairwise(list(module.named_children())):
+                if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                    setattr(module, first, fuse_conv_bn_eval(convolution, norm))
+                    setattr(module, second, nn.Identity())
+        return self
 
     def forward(self, contrast: Tensor) -> Tensor:
         """Logits of lying on a nerve's middle, in the shape of the input: (batch, 1, y, x)."""

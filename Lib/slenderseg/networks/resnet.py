@@ -14,7 +14,7 @@ class _Block(nn.Module):
         self.downsample = nn.Sequential(*shortcut[: 2 * is_reshaped])
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.relu_(self.bn2(self.conv2(F.relu_(self.bn1(self.conv1(x))))) + self.downsample(x))
+        return F.relu_(self.bn2(self.conv2(F.relu_(self.bn1(self.conv1(x))))).add_(self.downsample(x)))
 
 
 class ResNet(nn.Module):

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import number_of
+from slenderseg.networks.devices import mixed_precision
 from slenderseg.networks.refiner import SECTION, STRIDE
 from slenderseg.networks.sampling import features_at
 from slenderseg.networks.tensors import as_array, as_tensor
@@ -102,7 +103,8 @@ def _looked_along(guides: list[Guide], scan: Volume, cage: Cage, network: TGDM) 
     images = [windowed(*scan.scanned_at(_grid(tube, cage.voxel_mm)), windows) for tube in tubes]
     padded = [F.pad(image, (0, 0, 0, 0, 0, longest - image.shape[1]), mode="replicate") for image in images]
     numbers = torch.tensor([number_of(guide.name) for guide in guides], device=device)
-    outputs = network.refiner(torch.stack(padded), numbers).sigmoid()
+    with mixed_precision(device):
+        outputs = network.refiner(torch.stack(padded), numbers).sigmoid()
     return [
         Track(guide.name, tube, cage.voxel_mm, _joined_to_guide(chances[:, : len(tube.centres_mm)]))
         for guide, tube, chances in zip(guides, tubes, outputs, strict=True)

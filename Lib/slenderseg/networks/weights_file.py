@@ -12,6 +12,7 @@ from safetensors.torch import save
 from torch import nn
 
 from slenderseg.errors import InputError
+from slenderseg.io.folders import bytes_writer, write_whole
 
 FORMAT_VERSION = 2
 WEIGHTS = Path(__file__).parents[1] / "weights"
@@ -32,9 +33,7 @@ def write_model(path: Path, network: nn.Module, metadata: dict[str, Any]) -> Non
         name: (tensor.half() if tensor.is_floating_point() else tensor).detach().cpu().contiguous()
         for name, tensor in network.state_dict().items()
     }
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(save(tensors, {key: json.dumps(value) for key, value in metadata.items()}))
-    partial.replace(path)
+    write_whole(path, bytes_writer(save(tensors, {key: json.dumps(value) for key, value in metadata.items()})))
 
 
 def read_model(

@@ -16,8 +16,11 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from slenderseg.errors import InputError
+from slenderseg.io.folders import text_writer, write_whole
 from slenderseg.networks.devices import has_fast_bfloat16
 from slenderseg.progress import Progress
+from slenderseg.ranks import Rank
+from slenderseg.training.distribution import strategy_for
 from slenderseg.training.settings import TrainingSettings
 
 MODEL_NAME = "model.safetensors"
@@ -26,14 +29,15 @@ MODEL_NAME = "model.safetensors"
 class _Remaining(Sampler[int]):
     """One epoch is the whole run. Lightning counts the batches that were done, so the length stays whole."""
 
-    def __init__(self, done: int, total: int) -> None:
-        self.done, self.total = done, total
+    def __init__(self, done: int, steps: int, batch_size: int, rank: Rank) -> None:
+        self.done, self.steps, self.batch_size, self.rank = done, steps, batch_size, rank
 
     def __len__(self) -> int:
-        return self.total
+        return self.steps * self.batch_size
 
     def __iter__(self) -> Iterator[int]:
-        return iter(range(self.done, self.total))
+        for batch in self.rank.share_of(range(self.done * self.rank.count, self.steps * self.rank.count)):
+            yield from range(batch * self.batch_size, (batch + 1) * self.batch_size)
 
 
 class Lesson(LightningModule):
@@ -54,7 +58,7 @@ class Lesson(LightningModule):
             group["lr"] = self.rate * self.rate_share()
 
     def remaining(self, samples: Dataset[dict[str, Tensor]]) -> DataLoader[dict[str, Tensor]]:
-        order = _Remaining(self.global_step * self.batch_size, self.steps * self.batch_size)
+        order = _Remaining(self.global_step, self.steps, self.batch_size, self.settings.rank)
         return DataLoader(samples, self.batch_size, sampler=order, num_workers=self.settings.workers)
 
 
@@ -66,8 +70,7 @@ def claim(run: Path, record: dict[str, Any]) -> None:
         if changed := [key for key in record if before.get(key) != record[key]]:
             raise InputError(f"{run} holds a run with other {changed[0].replace('_', ' ')}. Choose a new folder.")
         return
-    run.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(record, indent=1), encoding="utf-8")
+    write_whole(path, text_writer(json.dumps(record, indent=1)))
 
 
 class _Keeper(Callback):
@@ -85,9 +88,11 @@ class _Keeper(Callback):
     def on_train_end(self, trainer: Trainer, _lesson: LightningModule) -> None:
         partial = self.checkpoint.with_suffix(".partial")
         trainer.save_checkpoint(partial)
-        partial.replace(self.checkpoint)
-        if self.save:
-            self.save(trainer.global_step)
+        if trainer.is_global_zero:
+            partial.replace(self.checkpoint)
+            if self.save:
+                self.save(trainer.global_step)
+        trainer.strategy.barrier()
 
 
 class _Bar(TQDMProgressBar):
@@ -102,12 +107,12 @@ def fit(
     lesson: Lesson, run: Path, device: torch.device, save: Callable[[int], None] | None, progress: Progress
 ) -> None:
     """Goes on from the lesson's checkpoint in `run`, if there is one. `save` is given the steps done."""
-    settings, checkpoint = lesson.settings, run / f"{lesson.name}.ckpt"
+    settings, rank, checkpoint = lesson.settings, lesson.settings.rank, run / f"{lesson.name}.ckpt"
     if checkpoint.exists():
         state = torch.load(checkpoint, "cpu", weights_only=True)
         if state["global_step"] >= lesson.steps:
             lesson.load_state_dict(state["state_dict"])
-            if save:
+            if save and rank.index == 0:
                 save(state["global_step"])
             return
     keeper = _Keeper(checkpoint, save, progress)
@@ -118,7 +123,9 @@ def fit(
         Trainer(
             accelerator=device.type,
             devices=[device.index or 0] if device.type == "cuda" else 1,
-            plugins=[LightningEnvironment()],
+            strategy=strategy_for(rank, device) if rank.count > 1 else "auto",
+            plugins=None if rank.count > 1 else [LightningEnvironment()],
+            use_distributed_sampler=False,
             precision="bf16-mixed" if has_fast_bfloat16(device) else "32-true",
             max_steps=lesson.steps,
             max_epochs=-1,

@@ -81,7 +81,7 @@ def train_nerves(
     settings: TrainingSettings,
     progress: Progress,
 ) -> Path:
-    device = choose_device(settings.device).device
+    device = choose_device(settings.device, settings.rank.local).device
     torch.manual_seed(settings.seed)
     parent = load_nerve_model(settings.start_from) if settings.start_from else None
     network = parent.network if parent else _new_network(settings)
@@ -95,7 +95,7 @@ def train_nerves(
         "encoder": settings.encoder,
         "started_from": {"sha256": parent.sha256, "training": parent.training} if parent else None,
         "seed": settings.seed,
-        "batch_size": settings.batch_size or 8,
+        "batch_size": (settings.batch_size or 8) * settings.rank.count,
         "learning_rate": rate,
         "augmented": settings.augment,
     }

@@ -1,5 +1,6 @@
 """A training case, cropped and packed so that training needs neither the scan nor SimpleITK."""
 
+import io
 import zipfile
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from slenderseg.errors import InputError
+from slenderseg.io.folders import bytes_writer, write_whole
 
 SUFFIX = ".pack.npz"
 FINE_SUFFIX = ".fine.npz"
@@ -38,11 +40,8 @@ class Pack:
 
 
 def write_pack(path: Path, pack: Pack) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".partial")
-    with partial.open("wb") as file:
-        np.savez_compressed(file, format_version=_FORMAT_VERSION, **vars(pack))
-    partial.replace(path)
+    np.savez_compressed(packed := io.BytesIO(), format_version=_FORMAT_VERSION, **vars(pack))
+    write_whole(path, bytes_writer(packed.getvalue()))
 
 
 def read_pack(path: Path) -> Pack:

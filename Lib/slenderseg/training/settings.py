@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from slenderseg.errors import InputError
+from slenderseg.ranks import ALONE, Rank, launched_rank
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class TrainingSettings:
     """A ResNet for NerveFormer to start from: a file, a name on Hugging Face, or none."""
     refiner_steps: int | None = None
     """Of TGDM's fine pass. By default as many as `steps`, if the model has one; any number above 0 gives it one."""
+    distributed: bool = False
+    """Train one model with the other ranks of torchrun or srun. Each takes `batch_size` samples a step."""
+
+    @property
+    def rank(self) -> Rank:
+        return launched_rank() if self.distributed else ALONE
 
 
 def check_settings(settings: TrainingSettings) -> None:

@@ -26,7 +26,7 @@ _NEW_RATE, _TUNING_RATE = 3e-3, 5e-4
 
 def train_on_packs(paths: dict[str, Path], run: Path, settings: TrainingSettings, progress: Progress) -> Path:
     """Goes on from the checkpoints in `run`, if it has any, and returns the model's path."""
-    device = choose_device(settings.device).device
+    device = choose_device(settings.device, settings.rank.local).device
     names = [name for name in paths if name not in settings.validate]
     packs = [read_pack(paths[name]) for name in names]
     torch.manual_seed(settings.seed)
@@ -40,7 +40,7 @@ def train_on_packs(paths: dict[str, Path], run: Path, settings: TrainingSettings
         "preset": None if parent else settings.preset,
         "started_from": {"sha256": parent.sha256, "training": parent.training} if parent else None,
         "seed": settings.seed,
-        "batch_size": settings.batch_size or 1,
+        "batch_size": (settings.batch_size or 1) * settings.rank.count,
         "learning_rate": rate,
         "augmented": settings.augment,
         "locator_steps": (0 if parent else 2000) if settings.locator_steps is None else settings.locator_steps,
