@@ -1,5 +1,4 @@
 import gzip
-import shutil
 
 import numpy as np
 import pydicom
@@ -9,7 +8,7 @@ from PIL import Image
 
 from slenderseg.errors import InputError
 from slenderseg.io.geometry import upright
-from slenderseg.io.volumes import read_ct
+from slenderseg.io.volumes import check_hounsfield, read_ct
 from support.dicom_series import write_series
 
 
@@ -94,6 +93,16 @@ def test_what_is_no_ct_volume_is_refused(command, ct, tmp_path):
         assert_refused(command, tmp_path, tmp_path / name, cause)
 
 
+def test_values_that_lost_their_offset_are_not_hounsfield_units(phantom):
+    check_hounsfield(phantom.ct)
+    shifted = phantom.ct + 1024
+    with pytest.raises(InputError, match="no air"):
+        check_hounsfield(shifted)
+    shifted[:3, :3, :] = -1024
+    with pytest.raises(InputError, match="near 1000"):
+        check_hounsfield(shifted)
+
+
 def test_a_volume_without_orientation_is_refused(command, ct, tmp_path):
     for name in ("a.nii", "a.mha", "a.vtk"):
         sitk.WriteImage(ct, str(tmp_path / name))
@@ -126,11 +135,16 @@ def test_several_series_are_listed_and_one_can_be_chosen(ct, tmp_path):
     assert_same(read_ct(tmp_path, second), ct[:, :, :6])
 
 
-def shear(folder):
-    for path in folder.iterdir():
-        header = pydicom.dcmread(path)
-        header.ImagePositionPatient[1] = round(header.ImagePositionPatient[2] * 0.2, 3)
-        header.save_as(path)
+def add_phase(folder):
+    header = pydicom.dcmread(folder / "slice5.dcm")
+    header.PixelData = header.PixelData[::-1]
+    header.save_as(folder / "later.dcm")
+
+
+def zoom_one(folder):
+    header = pydicom.dcmread(folder / "slice5.dcm")
+    header.PixelSpacing = [0.9, 0.9]
+    header.save_as(folder / "slice5.dcm")
 
 
 def cut(path, size):
@@ -141,10 +155,10 @@ def cut(path, size):
     ("damage", "cause"),
     [
         (lambda folder: (folder / "slice5.dcm").unlink(), "missing or uneven"),
-        (lambda folder: shutil.copy(folder / "slice5.dcm", folder / "copy.dcm"), "several slices at one position"),
+        (add_phase, "several different slices at one position"),
         (lambda folder: cut(folder / "slice5.dcm", -100), "cut off"),
         (lambda folder: cut(folder / "slice11.dcm", 500), "slice11.dcm is"),
-        (shear, "tilted gantry"),
+        (zoom_one, "differ in pixel size"),
     ],
 )
 def test_a_series_that_would_give_wrong_lengths_is_refused(command, ct, tmp_path, damage, cause):

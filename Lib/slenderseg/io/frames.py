@@ -10,6 +10,7 @@ from PIL import Image
 from scipy import ndimage
 
 from slenderseg.errors import InputError
+from slenderseg.io.limits import MOST_PIXELS, too_many_pixels
 
 FRAME_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff")
 _BLACK = 3
@@ -37,6 +38,8 @@ def read_grey(path: Path) -> np.ndarray:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             with Image.open(path) as image:
+                if image.width * image.height > MOST_PIXELS:
+                    raise too_many_pixels(path)
                 if image.format in ("TIFF", "GIF") and getattr(image, "n_frames", 1) > 1:
                     raise InputError(f"{path} holds several pictures. Export each frame as a file of its own.")
                 if image.mode.startswith(("I", "F")):
@@ -48,8 +51,10 @@ def read_grey(path: Path) -> np.ndarray:
                 return np.asarray(grey) * (np.asarray(opacity) > 0)
     except InputError:
         raise
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        cause = "is not there" if not path.exists() else "is cut off, damaged, too large or not a picture"
+    except Image.DecompressionBombError as error:
+        raise too_many_pixels(path) from error
+    except (OSError, ValueError, SyntaxError) as error:
+        cause = "is not there" if not path.exists() else "is cut off, damaged or not a picture"
         raise InputError(f"{path} {cause}. Give a whole PNG, JPEG, TIFF or BMP file.") from error
 
 

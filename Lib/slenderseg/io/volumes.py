@@ -1,4 +1,4 @@
-"""Read a CT from a DICOM folder or a volume file, and refuse what cannot be trusted."""
+"""Read a CT from DICOM or a volume file, and refuse what cannot be trusted."""
 
 import gzip
 import math
@@ -12,6 +12,7 @@ import SimpleITK as sitk
 
 from slenderseg.errors import InputError
 from slenderseg.io.geometry import AIR_HU, like
+from slenderseg.io.limits import check_extent, check_voxel_count
 from slenderseg.io.native import captured_native_errors
 from slenderseg.io.patients import Patient
 
@@ -25,7 +26,7 @@ def read_ct(path: Path, series: str | None = None) -> sitk.Image:
 
 
 def read_ct_and_patient(path: Path, series: str | None = None) -> tuple[sitk.Image, Patient]:
-    if path.is_dir():
+    if is_dicom(path):
         from slenderseg.io.dicom import read_series  # pydicom takes a third of a second to import
 
         image, patient = read_series(path, series)
@@ -39,12 +40,34 @@ def read_ct_and_patient(path: Path, series: str | None = None) -> tuple[sitk.Ima
 
 
 def patient_of(path: Path, series: str | None = None) -> Patient:
-    """Only a DICOM folder says whose scan it is."""
-    if not path.is_dir():
+    """Only DICOM says whose scan it is."""
+    if not is_dicom(path):
         return Patient()
     from slenderseg.io.dicom import read_patient
 
     return read_patient(path, series)
+
+
+def is_dicom(path: Path) -> bool:
+    """A folder, or a file that bears DICOM's mark, whatever its name."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return path.is_dir()
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+
+
+def check_hounsfield(ct: sitk.Image) -> None:
+    """For the network alone: `measure` and `plan` refuse no CT for what it shows."""
+    values = sitk.GetArrayViewFromImage(ct)
+    if values.min() > -300:
+        raise InputError("The volume holds no air, so its values are not Hounsfield units. Give the original CT.")
+    # Padding passes for air in a scan that has lost its offset of -1024.
+    some = values[::2, ::4, ::4]
+    if np.mean((some > 850) & (some < 1200)) > 0.1:
+        raise InputError(
+            "Much of the volume lies near 1000, where soft tissue would be near 0, so its values are not "
+            "Hounsfield units. Give the original CT."
+        )
 
 
 def as_hounsfield(image: sitk.Image) -> sitk.Image:
@@ -100,6 +123,10 @@ def _check_header(path: Path, header: sitk.ImageFileReader, kind: str, is_pictur
         raise InputError(f"{path} is a 2D picture, not a volume. Give a CT volume or a DICOM folder.")
     if len(size) > 4 or math.prod(size[3:]) > 1:
         raise InputError(f"{path} holds several volumes. Save the one to use as a file of its own.")
+    layers = header.GetNumberOfComponents()
+    check_voxel_count(path, size if layers == 1 else (*size, layers))
+    if min(size[:3]) > 1:  # A frame's segmentation counts in pixels, not in millimetres.
+        check_extent(path, size[:3], header.GetSpacing()[:3])
     if not _stores_orientation(path, header, kind):
         raise InputError(
             f"{path} stores no orientation, so left cannot be told from right. "
