@@ -52,6 +52,20 @@ def test_a_no_break_space_makes_no_second_person(tmp_path):
     assert {identity[0] for identity in identified(tmp_path, ["a/1.png", "b/1.png"], table.encode())[0]} == {"Ann Lee"}
 
 
+def test_letter_case_splits_no_visit_or_region_and_merges_no_people(tmp_path):
+    table = b"image,person,visit,region\na/1.png,ab,Week 1,central\nb/1.png,AB,week 1,CENTRAL\n"
+    assert identified(tmp_path, ["a/1.png", "b/1.png"], table) == (
+        [("ab", "Week 1", "", "central"), ("AB", "Week 1", "", "central")],
+        ["The frames table has both ab and AB, who count as two people."],
+    )
+
+
+def test_a_separator_within_a_name_is_pointed_out(tmp_path):
+    table = b'image,person\na/1.png,"Lee, Ann",\nb/1.png,Lee, Bob\n'
+    (warning,) = identified(tmp_path, ["a/1.png", "b/1.png"], table)[1]
+    assert warning.startswith("Line 3 of the frames table has more cells")
+
+
 @pytest.mark.parametrize(
     ("table", "words"),
     [
@@ -59,6 +73,7 @@ def test_a_no_break_space_makes_no_second_person(tmp_path):
         (b"file,patient\n1.png,x\n", "no header"),
         (b"image,person\n1.png,x\n", "2 frames are named 1.png"),
         (b"image,person\n2.png,x\n", "names none"),
+        pytest.param(b'image,person\na/1.png,"Ann\n' + b"b/1.png,Bob\n" * 12000, "its quotes", id="open quote"),
         (b"image,eye\na/1.png,both\n", "Line 2"),
         (b"image,eye\na/1.png,OD\na/1.png,OS\n", "again"),
     ],

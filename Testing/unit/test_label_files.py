@@ -28,6 +28,13 @@ def test_segments_are_found_by_name_when_cropped_layered_and_renumbered(labels, 
     assert segmentation.warnings == ("The segment 'sternum' is not named like L7 or R10, and was left out.",)
 
 
+def test_segments_cropped_to_one_slice(labels, tmp_path):
+    labels[:, :, :11] = labels[:, :, 12:] = 0
+    write_segmentation(tmp_path / "a.seg.nrrd", labels[:, :, 11:12], [Segment("b", "R10", 20), Segment("a", "L7", 7)])
+    assert sitk.GetArrayViewFromImage(labels).any()
+    assert_same(read_segmentation(tmp_path / "a.seg.nrrd", labels, must_align=True).labels, labels)
+
+
 def test_a_plain_label_map_may_be_stored_as_floats(labels, tmp_path):
     sitk.WriteImage(sitk.Cast(labels, sitk.sitkFloat32), str(tmp_path / "a.nii.gz"))
     assert_same(read_segmentation(tmp_path / "a.nii.gz", labels).labels, labels)
@@ -37,6 +44,7 @@ def test_a_plain_label_map_may_be_stored_as_floats(labels, tmp_path):
     ("segments", "cause"),
     [
         ([Segment("a", "L7", 7), Segment("b", "L7", 20)], "two segments for L7"),
+        ([Segment("L7", "Costal cartilage, Right", 7)], "whose ID is L7, on the other side"),
         ([Segment("a", "L11", 7)], "no segment named like"),
         ([Segment("a", "L7", 7, layer=2)], "damaged list of segments"),
     ],

@@ -14,6 +14,7 @@ from slenderseg.io.segmentations import Segment, segments_in
 from slenderseg.io.volumes import read_volume
 
 _NAME = re.compile(r"(?<![A-Z0-9])([LR])[ _-]?0?(10|[1-9])(?![A-Z0-9])", re.IGNORECASE)
+_OTHER_SIDE = {"L": re.compile("(?<![a-z])right", re.IGNORECASE), "R": re.compile("(?<![a-z])left", re.IGNORECASE)}
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Segmentation:
 
 def read_segmentation(path: Path, grid: sitk.Image | None = None, must_align: bool = False) -> Segmentation:
     """The labels on `grid`, or on their own. With `must_align`, they must have been drawn on that grid."""
-    image = read_volume(path)
+    image = read_volume(path, is_picture=True)  # Slicer crops to the segments, which may lie in one slice.
     segments = segments_in(image, path)
     found = _from_segments(image, segments, path) if segments else Segmentation(_from_values(image, path))
     if grid is None:
@@ -69,6 +70,11 @@ def _from_segments(image: sitk.Image, segments: list[Segment], path: Path) -> Se
             warnings.append(f"The segment {segment.name!r} is not named like L7 or R10, and was left out.")
         elif not voxels.any():
             tags.setdefault(name, segment.tags)
+        elif not _NAME.search(segment.name) and _OTHER_SIDE[name[0]].search(segment.name):
+            raise InputError(
+                f"{path} has a segment named {segment.name!r} whose ID is {name}, on the other side. "
+                "Rename it like L7 or R10."
+            )
         elif (values == LABELS[name]).any():
             raise InputError(f"{path} has two segments for {name}. Merge them, or rename one.")
         else:

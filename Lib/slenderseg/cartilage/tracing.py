@@ -67,8 +67,8 @@ def straighten(ct: sitk.Image, line: np.ndarray, axis_xy_mm: np.ndarray, offsets
 
 
 def _stroke(curve: Curve, path: Path) -> Stroke:
-    name = curve.name.upper()
-    owners = () if name.startswith("IGNORE") else tuple(name.split("-"))
+    name = "".join(curve.name.upper().split())
+    owners = () if name.startswith("IGNORE") else tuple(re.split("[-\N{EN DASH}]", name))
     if len(owners) > 2 or not set(owners) <= set(LABELS):
         raise InputError(f"{path} has a curve named {curve.name!r}. Name curves like L7, L6-L7 or ignore.")
     if len(curve.points_mm) < 2 or not 1 <= curves.length(curve.points_mm) <= 1000:

@@ -36,7 +36,9 @@ def read_technique(name_or_path: str | PathLike[str]) -> Technique:
 
 def technique_in(document: Any) -> Technique:
     if not isinstance(document, dict) or document.get("format_version") != _FORMAT_VERSION:
-        raise InputError(f"it lacks a format_version of {_FORMAT_VERSION}. Start from a copy of a shipped technique")
+        raise InputError(
+            f"it lacks a format_version of {_FORMAT_VERSION}, without quotes. Start from a copy of a shipped technique"
+        )
     if strange := [key for key in document if key not in _HEADINGS]:
         raise InputError(f"{strange[0]} stands outside sourced and unconfirmed. Move it into one, or remove it")
     heading = _Values({key: document[key] for key in ("name", "builds") if key in document})

@@ -34,8 +34,9 @@ def read_curves(path: Path) -> list[Curve]:
     try:
         # Slicer leaves the name out of a file that holds one curve, and names the file instead.
         return [_curve(markup, path.name.split(".")[0]) for markup in json.loads(path.read_bytes())["markups"]]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} cannot be read as Slicer curves ({error!r}). Save it again as .mrk.json.") from error
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} cannot be read as Slicer curves ({cause}). Save it again as .mrk.json.") from error
 
 
 def _markup(curve: Curve) -> dict[str, object]:
@@ -49,12 +50,16 @@ def _markup(curve: Curve) -> dict[str, object]:
 
 
 def _curve(markup: dict, default_name: str) -> Curve:
-    points = markup["controlPoints"]
-    positions = np.array([point["position"] for point in points], dtype=float).reshape(len(points), 3)
+    points, system = markup.get("controlPoints", []), markup.get("coordinateSystem", "LPS").strip().upper()
+    if system not in _TO_LPS:
+        raise ValueError(f"its coordinate system is {system}, not LPS or RAS")
+    # Slicer also saves the points that were skipped, cleared or not yet placed.
+    placed = [point["position"] for point in points if point.get("positionStatus", "defined").lower() == "defined"]
+    positions = np.array(placed, dtype=float).reshape(len(placed), 3)
     if not np.isfinite(positions).all():
         raise ValueError("a position is not a number")
     return Curve(
         str(markup.get("name") or default_name).strip(),
-        positions * _TO_LPS[markup.get("coordinateSystem", "LPS")],
+        positions * _TO_LPS[system],
         str(points[0].get("description") or "") if points else "",
     )

@@ -32,7 +32,14 @@ def identities_of(frames: list[Listed], table: Path | None) -> tuple[dict[str, I
     if table is None:
         return identities, warnings
     listed: dict[str, dict[str, str]] = {}
-    for line, name, cells in _rows(table):
+    spellings: dict[tuple[str, str], str] = {}
+    for line, name, cells in _rows(table, warnings):
+        for column, text in cells.items():
+            first = spellings.setdefault((column, text.casefold()), text)
+            if column != "person":
+                cells[column] = first
+            elif first != text:  # Codes for people may differ in nothing but case.
+                warnings.append(f"The frames table has both {first} and {text}, who count as two people.")
         matches = _matches(name, frames)
         if len(matches) > 1:
             raise InputError(f"Line {line} of {table}: {len(matches)} frames are named {name}. Give its folders too.")
@@ -44,7 +51,8 @@ def identities_of(frames: list[Listed], table: Path | None) -> tuple[dict[str, I
         raise InputError(f"{table} names none of these frames. Its image column needs names like {frames[0].image}.")
     if unlisted := [image for image in identities if image not in listed]:
         warnings.append(f"{len(unlisted)} frames, such as {unlisted[0]}, are not in the frames table.")
-    return {image: replace(identity, **listed.get(image, {})) for image, identity in identities.items()}, warnings
+    identities = {image: replace(identity, **listed.get(image, {})) for image, identity in identities.items()}
+    return identities, list(dict.fromkeys(warnings))
 
 
 def _folders(frame: Listed) -> list[str]:
@@ -81,7 +89,7 @@ def _matches(name: str, frames: list[Listed]) -> list[str]:
     return exact or [image for image, paths in ends if any(f"/{p.as_posix()}".casefold().endswith(tail) for p in paths)]
 
 
-def _rows(table: Path) -> list[tuple[int, str, dict[str, str]]]:
+def _rows(table: Path, warnings: list[str]) -> list[tuple[int, str, dict[str, str]]]:
     """For each line below the header: its number, its image, and the cells that are filled in."""
     try:
         lines = table.read_text(encoding="utf-8-sig").splitlines(keepends=True)
@@ -90,11 +98,19 @@ def _rows(table: Path) -> list[tuple[int, str, dict[str, str]]]:
     except OSError as error:
         raise InputError(f"{table} cannot be read ({error.strerror}). Check the path.") from error
     for separator in ",;\t":
-        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+        try:
+            rows = [list(map(str.strip, row)) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+        except csv.Error as error:
+            raise InputError(f"{table} is not a table ({error}). Check its quotes, or save it as CSV UTF-8.") from error
         for top, header in enumerate([cell.lower() for cell in row] for row in rows):
             if "image" in header and set(header) & set(_COLUMNS):
                 if repeated := [name for name in ("image", *_COLUMNS) if header.count(name) > 1]:
                     raise InputError(f"{table} has two columns named {repeated[0]}. Keep one.")
+                if long := [line for line, row in enumerate(rows, 1) if line > top and any(row[len(header) :])]:
+                    warnings.append(
+                        f"Line {long[0]} of the frames table has more cells than the header, and the last are left "
+                        f"out. Put quotes around a value that holds {separator!r}."
+                    )
                 named = (
                     (line, dict(zip(header, row, strict=False))) for line, row in enumerate(rows, 1) if line > top + 1
                 )
