@@ -7,6 +7,8 @@ ADDED_TO_SLICER = ("torch", "safetensors")
 FOR_INFERENCE = (*BUNDLED_WITH_SLICER, *ADDED_TO_SLICER)
 FOR_PLANNING = ("vtk",)
 """Slicer builds its own, which pip may not list."""
+FOR_DICOM_SEG = ("highdicom",)
+"""Slicer 5.12 bundles it. It must not be added to 5.10, whose pydicom it would upgrade."""
 FOR_TRAINING = ("huggingface-hub", "lightning", "monai", "tensorboard")
 
 
