@@ -14,6 +14,7 @@ slicerMacroBuildScriptedModule(
     cartilage/corrections.py
     cartilage/counting.py
     cartilage/curves.py
+    cartilage/dicom_seg.py
     cartilage/findings.py
     cartilage/growing.py
     cartilage/label_files.py
@@ -74,13 +75,20 @@ slicerMacroBuildScriptedModule(
     harvest/wording.py
     io/__init__.py
     io/dicom.py
+    io/dicom_headers.py
+    io/dicom_pixels.py
+    io/dicom_segmentations.py
+    io/dicom_series.py
+    io/dicom_sources.py
     io/folders.py
     io/frames.py
     io/geometry.py
+    io/limits.py
     io/markups.py
     io/native.py
     io/patients.py
     io/segmentations.py
+    io/slice_stacks.py
     io/tables.py
     io/volumes.py
     nerves/__init__.py

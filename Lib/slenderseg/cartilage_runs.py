@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import SimpleITK as sitk
 
 from slenderseg.cartilage.cohorts import Cohort, ScanOutcome
+from slenderseg.cartilage.dicom_seg import DICOM_SEG_NAME, check_dicom_seg_source
 from slenderseg.cartilage.findings import examine
 from slenderseg.cartilage.label_files import Segmentation, read_segmentation
 from slenderseg.cartilage.result_files import (
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from slenderseg.networks.cartilage_job import CartilageSegmenter
 
 KEPT_CORRECTIONS = "The folder's segmentation has been corrected, so it was measured and not replaced."
+_REMOVED_SEG = f"{DICOM_SEG_NAME} was of the earlier result, and is removed. Give --dicom-seg for a new one."
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class ScanRun:
         assert path
         stopwatch.start("Reading", 0.0)
         check_folder(folder, source)
+        if dicom_seg:
+            check_dicom_seg_source(path, origin.series)
         origin = replace(origin, stamp=stamp_of(path) if path.exists() else None)
         return cls(read_ct(path, origin.series), folder, origin, stopwatch, source, dicom_seg)
 
@@ -67,9 +71,12 @@ class ScanRun:
         self.stopwatch.start("Measuring", 0.75)
         findings = examine(self.ct, segmentation)
         self.stopwatch.start("Writing", 0.9)
-        write_result(self.folder, self.ct, segmentation, findings, self.origin, self.stopwatch, self.source)
+        notes = [_REMOVED_SEG] * (not self.dicom_seg and (self.folder / DICOM_SEG_NAME).exists())
+        write_result(
+            self.folder, self.ct, segmentation, findings, self.origin, self.stopwatch, self.source, self.dicom_seg
+        )
         outdated = mark_outdated_plans(self.folder, self.ct, segmentation.labels)
-        notes = (f"The plan in {place} is now out of date, and marked so. Plan again." for place in outdated)
+        notes += [f"The plan in {place} is now out of date, and marked so. Plan again." for place in outdated]
         return CartilageResult(self.folder, findings.cartilages, (*findings.warnings, *notes), findings.count_rests_on)
 
 

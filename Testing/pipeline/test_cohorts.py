@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 
@@ -14,6 +15,7 @@ from slenderseg import api, cartilage_runs
 from slenderseg.cartilage.cohorts import NOT_DONE, subfolders
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.ranks import Rank, launched_rank
+from support.dicom_series import write_series
 
 
 def write_scan(path, length):
@@ -131,3 +133,15 @@ def test_a_batch_script_is_one_rank_and_a_wrong_rank_is_refused(monkeypatch):
 def test_equal_names_get_their_parent_folders():
     scans = [Path("/data/anna/ct.nii.gz"), Path("/data/ben/CT")]
     assert subfolders(scans, Path("out")) == [Path("out/anna_ct"), Path("out/ben_CT")]
+
+
+def test_a_dicom_seg_is_written_on_request_and_never_outlives_its_result(command, network, scans, tmp_path):
+    series, out = [tmp_path / "one", tmp_path / "two"], tmp_path / "out"
+    for scan, folder in zip(scans, series, strict=False):
+        write_series(sitk.ReadImage(str(scan)), folder)
+    assert command("cartilage", *series, "-o", out)[0] == 0
+    status, _, errors = command("cartilage", *series, scans[2], "-o", out, "--dicom-seg")
+    assert (status, "c.nrrd is not DICOM" in errors) == (2, True)
+    assert pydicom.dcmread(out / "two" / "cartilage.seg.dcm").pixel_array.sum() == 8 * 6 * 40
+    output = command("measure", series[1], out / "two" / "cartilage.seg.nrrd", "-o", out / "two")[1]
+    assert ("is removed" in output, (out / "two" / "cartilage.seg.dcm").exists()) == (True, False)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from slenderseg.cartilage.dicom_seg import DICOM_SEG_NAME
 from slenderseg.cartilage.result_files import (
     COLUMNS,
-    DICOM_SEG_NAME,
     RECORD_NAME,
     RESULT_NAMES,
     row_of,

@@ -1,4 +1,4 @@
-"""The five files of a result."""
+"""The files of a result."""
 
 import hashlib
 import json
@@ -12,6 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from slenderseg.cartilage.anatomy import IGNORED, LABELS, colour_of, tint_of
+from slenderseg.cartilage.dicom_seg import DICOM_SEG_NAME, write_dicom_seg
 from slenderseg.cartilage.findings import Findings
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.measures import Cartilage
@@ -30,7 +31,6 @@ REVIEW = "review"
 """The origin of a result that was exported from the Slicer module."""
 RESULT_NAMES = "cartilage.seg.nrrd", "centerlines.mrk.json", "measurements.csv", "overview.png", "result.json"
 SEGMENTATION_NAME, RECORD_NAME = RESULT_NAMES[0], RESULT_NAMES[-1]
-DICOM_SEG_NAME = "cartilage.dcm"
 _DECIMALS = {"length_mm": 1, "width_mm": 1, "thickness_mm": 1, "volume_ml": 3, "mean_hu": 1, "calcified_pct": 1}
 COLUMNS = ("cartilage", "status", *_DECIMALS, "confidence", "reviewed", "doubts")
 _SIDES = {"L": "SCT^7771000^Left", "R": "SCT^24028007^Right"}
@@ -93,8 +93,9 @@ def write_result(
     origin: Origin,
     stopwatch: Stopwatch,
     source: Path | None = None,
+    dicom_seg: bool = False,
 ) -> None:
-    """A `source` that is the folder's segmentation stays as it is."""
+    """A `source` that is the folder's segmentation stays as it is. An earlier DICOM SEG never does."""
     cartilages = list(findings.cartilages.values())
     picture = draw_overview(ct, segmentation.labels, findings)
     writers: dict[str, Writer] = {
@@ -104,11 +105,14 @@ def write_result(
         "centerlines.mrk.json": lambda path: write_curves(path, _curves(cartilages)),
         "measurements.csv": lambda path: _write_measurements(path, cartilages),
         "overview.png": lambda path: picture.save(path, "PNG", compress_level=3),
-        RECORD_NAME: lambda path: _write_record(path, ct, findings, origin, stopwatch, folder),
     }
+    if dicom_seg and (scan := origin.ct):
+        labels = segmentation.labels
+        writers[DICOM_SEG_NAME] = lambda path: write_dicom_seg(path, scan, origin.series, labels, findings, origin)
+    writers[RECORD_NAME] = lambda path: _write_record(path, ct, findings, origin, stopwatch, folder)
     if _is_same(folder / SEGMENTATION_NAME, source):
         del writers[SEGMENTATION_NAME]
-    write_together(folder, writers)
+    write_together(folder, writers, outdated=[DICOM_SEG_NAME])
 
 
 def segment_of(name: str, tags: dict[str, str]) -> Segment:

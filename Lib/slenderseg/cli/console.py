@@ -41,7 +41,7 @@ def add_alone(parser: ArgumentParser) -> None:
 
 
 def add_dicom_seg(parser: ArgumentParser) -> None:
-    parser.add_argument("--dicom-seg", action="store_true", help="also write cartilage.dcm, for a DICOM series")
+    parser.add_argument("--dicom-seg", action="store_true", help="also write cartilage.seg.dcm, for a DICOM series")
 
 
 def shares_work(options: Namespace) -> bool:

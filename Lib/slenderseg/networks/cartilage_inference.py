@@ -13,6 +13,7 @@ from slenderseg.cartilage.numbering import Strand, numbered
 from slenderseg.cartilage.tidying import tidied
 from slenderseg.errors import InputError
 from slenderseg.io.geometry import in_order_of, like, slices_covering, upright, world_bounds
+from slenderseg.io.volumes import check_hounsfield
 from slenderseg.networks.confidence import Evidence, evidence_for
 from slenderseg.networks.guides import guides_for_missing, guides_from
 from slenderseg.networks.looks import Look, locate, looks_at, numbers_at
@@ -38,8 +39,7 @@ class Segmented:
 
 @torch.inference_mode()
 def segment_cartilages(ct: sitk.Image, network: TGDM, device: torch.device) -> Segmented:
-    if sitk.GetArrayViewFromImage(ct).min() > -300:
-        raise InputError("The volume holds no air, so its values are not Hounsfield units. Give the original CT.")
+    check_hounsfield(ct)
     network, scan, settings = network.to(device).eval(), upright(ct), network.preprocessing
     working = volume_of(scan, settings.voxel_mm, device)
     box = locate(coarser(working, settings.locator_voxel_mm), network)

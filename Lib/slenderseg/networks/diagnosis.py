@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from slenderseg.errors import InputError
-from slenderseg.requirements import FOR_INFERENCE, FOR_PLANNING, FOR_TRAINING, installed_version
+from slenderseg.requirements import FOR_DICOM_SEG, FOR_INFERENCE, FOR_PLANNING, FOR_TRAINING, installed_version
 from slenderseg.version import VERSION
 
 
@@ -22,7 +22,9 @@ class Diagnosis:
 
 def diagnose() -> Diagnosis:
     versions: dict[str, str | None] = {"slenderseg": VERSION, "python": platform.python_version()}
-    versions |= {name: installed_version(name) for name in (*FOR_INFERENCE, *FOR_PLANNING, *FOR_TRAINING)}
+    versions |= {
+        name: installed_version(name) for name in (*FOR_INFERENCE, *FOR_PLANNING, *FOR_DICOM_SEG, *FOR_TRAINING)
+    }
     faults = [f"{name} is missing. Install it with pip." for name in FOR_INFERENCE if not versions[name]]
     notes = [f"Training needs {name}, from the train extra." for name in FOR_TRAINING if not versions[name]]
     notes += [f"Planning needs {name}. Install it with pip." for name in FOR_PLANNING if not find_spec(name)]
