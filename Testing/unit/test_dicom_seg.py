@@ -27,6 +27,7 @@ FINDINGS = Findings(
     },
     ("In doubt: R6.", "The segment '胸' was left out."),
     {},
+    (),
 )
 EVEN = np.arange(10) * 2.0
 

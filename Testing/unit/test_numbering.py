@@ -29,6 +29,11 @@ def test_a_number_given_twice_is_put_right_and_is_less_sure():
     assert numbered([strand("L", 5, said=4, sure=0.55)], 1.0)[0] == (4, pytest.approx(0.55, abs=0.01))
 
 
+def test_a_run_in_the_middle_that_is_one_off_is_put_right():
+    cage = [strand("L", place, said=place + 1 if place in (3, 4) else None, sure=1.0) for place in range(1, 11)]
+    assert numbers(cage) == list(range(1, 11))
+
+
 def test_the_other_side_settles_a_close_call():
     left = [strand("L", place, said=place + 1, sure=0.55) for place in range(4, 8)]
     right = [strand("R", place) for place in range(4, 8)]

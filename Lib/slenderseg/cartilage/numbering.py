@@ -49,7 +49,8 @@ def _changes(numbers: np.ndarray, is_left: np.ndarray, heights: np.ndarray) -> I
     """One strand, or a run of them on one side or both, a number up or down."""
     groups = list(np.eye(len(numbers), dtype=bool))
     for side in (is_left, ~is_left, np.ones_like(is_left)):
-        groups += [side & (heights <= height) for height in heights] + [side & (heights > height) for height in heights]
+        levels = [-np.inf, *np.sort(heights[side])]
+        groups += [side & (heights > low) & (heights <= high) for low, high in combinations(levels, 2)]
         groups += [side & (numbers >= low) & (numbers < high) for low, high in combinations(range(PER_SIDE + 1), 2)]
     for group in np.unique(groups, axis=0):
         for changed in (numbers + group, numbers - group):

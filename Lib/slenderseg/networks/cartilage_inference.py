@@ -1,27 +1,24 @@
 """A CT through every stage of TGDM, to labels on its own grid."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
 import torch
 from torch import Tensor
 
-from slenderseg.cartilage.anatomy import NAMES, PER_SIDE
+from slenderseg.cartilage.anatomy import NAMES
 from slenderseg.cartilage.label_files import Segmentation
-from slenderseg.cartilage.numbering import Strand, numbered
 from slenderseg.cartilage.tidying import tidied
 from slenderseg.errors import InputError
-from slenderseg.io.geometry import in_order_of, like, slices_covering, upright, world_bounds
+from slenderseg.io.geometry import in_order_of, like, slices_covering, upright
 from slenderseg.io.volumes import check_hounsfield
 from slenderseg.networks.confidence import Evidence, evidence_for
-from slenderseg.networks.guides import guides_for_missing, guides_from
-from slenderseg.networks.looks import Look, locate, looks_at, numbers_at
+from slenderseg.networks.following import followed
+from slenderseg.networks.looks import Look, locate, looks_at
 from slenderseg.networks.resampling import coarser, volume_of
 from slenderseg.networks.tensors import as_array
 from slenderseg.networks.tgdm import TGDM
-from slenderseg.networks.tracking import Track, track
-from slenderseg.networks.tubes import cage_around
 from slenderseg.networks.views import from_unit, with_margin
 from slenderseg.networks.voting import voted
 
@@ -55,7 +52,7 @@ def segmented_from(looks: list[Look], ct: sitk.Image, network: TGDM) -> Segmente
     block = slices_covering(scan, as_array(with_margin(looks[0].box_mm, 0.05)).astype(float))
     part = scan[block[::-1]]
     landmarks = _by_name(torch.stack([look.landmarks_mm for look in looks]).mean(0), network)
-    tracks, sureness = _tracks(looks, landmarks, part, network) if network.refiner else ([], {})
+    tracks, sureness = followed(looks, landmarks, part, network) if network.refiner else ([], {})
     courses = landmarks | {
         name: np.concatenate([one.line_mm for one in tracks if one.name == name and not one.is_empty])
         for name in sureness
@@ -69,40 +66,6 @@ def segmented_from(looks: list[Look], ct: sitk.Image, network: TGDM) -> Segmente
     tags = {name: one.tags() for name, one in evidence.items()}
     template = _by_name(from_unit(network.segmenter.psm.template, looks[0].box_mm), network)
     return Segmented(Segmentation(in_order_of(like(labels, scan), ct), tags), landmarks, template, evidence)
-
-
-def _tracks(
-    looks: list[Look], landmarks: dict[str, np.ndarray], part: sitk.Image, network: TGDM
-) -> tuple[list[Track], dict[str, float]]:
-    """The tracks, named by the whole cage, and how sure each name is."""
-    guides = guides_from(looks, landmarks)
-    if not guides:
-        raise InputError(_NO_CHEST)
-    cage = cage_around(np.concatenate([guide.line_mm for guide in guides]))
-    guides += guides_for_missing({guide.name for guide in guides}, landmarks, world_bounds(part))
-    fine = volume_of(part, cage.voxel_mm * network.preprocessing.fine_voxel_mm, looks[0].box_mm.device)
-    tracks = track(guides, fine, cage, network)
-    distinct: list[Track] = []
-    for one in sorted((one for one in tracks if not one.is_empty), key=lambda one: -len(one.points_mm)):
-        if not any(_is_part_of(one, other) for other in distinct):
-            distinct.append(one)
-    if not distinct:
-        raise InputError(_NO_CHEST)
-    chances = [as_array(numbers_at(looks, one.points_mm[::8]).mean(0).view(2, PER_SIDE).sum(0)) for one in distinct]
-    strands = [Strand(one.name[0], one.line_mm, chance) for one, chance in zip(distinct, chances, strict=True)]
-    named, sureness = [], dict[str, float]()
-    for one, (number, sure) in zip(distinct, numbered(strands, cage.voxel_mm), strict=True):
-        named.append(replace(one, name=f"{one.name[0]}{number}"))
-        sureness.setdefault(named[-1].name, sure)
-    return named + [one for one in tracks if one.is_empty], sureness
-
-
-def _is_part_of(one: Track, other: Track) -> bool:
-    points = one.points_mm[::8]
-    if not other.tube.is_near(points, 8).any():
-        return False
-    chances, weights = other.at(points)
-    return bool(((chances[:, 0] > 0.5) & (weights > 0)).float().mean() > 0.6)
 
 
 def _by_name(landmarks: Tensor, network: TGDM) -> dict[str, np.ndarray]:

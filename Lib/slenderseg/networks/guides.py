@@ -1,7 +1,10 @@
 """Rough lines for the refiner, from the segmenter's looks."""
 
+from dataclasses import dataclass
+
 import numpy as np
-import torch
+import SimpleITK as sitk
+from scipy.spatial import cKDTree
 
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import NAMES
@@ -11,24 +14,54 @@ from slenderseg.cartilage.tidying import tidied
 from slenderseg.io.geometry import filling
 from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.tensors import as_array
-from slenderseg.networks.tracking import Guide
+from slenderseg.networks.tracking import Guide, Track
 from slenderseg.networks.views import from_unit
 
 _LIKELY = 0.3
 _SHORTEST_MM = 4.0
+_CLEAR_MM, _LEFT_OVER_MM, _LEFT_OVER_MM3 = 3.0, 12.0, 700.0
 
 
-def guides_from(looks: list[Look], landmarks_mm: dict[str, np.ndarray]) -> list[Guide]:
-    """One for each piece that is likely cartilage. The refiner has the last word on it."""
+@dataclass(frozen=True)
+class Likely:
+    """The voxels of the segmenter's grid that are likely cartilage. The refiner has the last word on them."""
+
+    voxels: np.ndarray
+    points_mm: np.ndarray
+    labels: np.ndarray
+    look: Look
+
+    def image(self, labels: np.ndarray) -> sitk.Image:
+        values = np.zeros(self.look.foreground.shape, np.uint8)
+        values[tuple(self.voxels.T)] = labels
+        return filling(values, as_array(self.look.box_mm))
+
+
+def likely_in(looks: list[Look]) -> Likely:
     first = looks[0]
     voxels = (first.foreground > 0.02).nonzero()
     points = from_unit((2 * (voxels + 0.5) / voxels.new_tensor(first.foreground.shape) - 1).flip(1), first.box_mm)
     kept = foreground_at(looks, points) > _LIKELY
-    labels = torch.zeros_like(first.foreground, dtype=torch.uint8)
-    labels[voxels[kept].unbind(1)] = (numbers_at(looks, points[kept]).argmax(1) + 1).byte()
-    solids = solids_of(tidied(filling(as_array(labels), as_array(first.box_mm)), landmarks_mm))
+    labels = numbers_at(looks, points[kept]).argmax(1) + 1
+    return Likely(as_array(voxels[kept]), as_array(points[kept]), as_array(labels), first)
+
+
+def guides_from(likely: Likely, landmarks_mm: dict[str, np.ndarray]) -> list[Guide]:
+    solids = solids_of(tidied(likely.image(likely.labels), landmarks_mm))
     lines = [(name, rough_line(piece, name[0])) for name, solid in solids.items() for piece in solid.pieces()[:3]]
     return [Guide(name, line) for name, line in lines if curves.length(line) > _SHORTEST_MM]
+
+
+def guides_for_rest(likely: Likely, tracks: list[Track], scale: float) -> list[Guide]:
+    """Two neighbours that the segmenter gave one number have had one guide, so one of them is left over."""
+    tracked = np.concatenate([as_array(one.points_mm[::3]) for one in tracks])
+    is_left_over = np.isinf(cKDTree(tracked).query(likely.points_mm, distance_upper_bound=_CLEAR_MM * scale)[0])
+    guides = []
+    for name, solid in solids_of(likely.image(likely.labels * is_left_over)).items():
+        piece = solid.pieces()[0]
+        if len(piece.voxels) * piece.spacing_mm.prod() > _LEFT_OVER_MM3 * scale**3:
+            guides.append(Guide(name, rough_line(piece, name[0])))
+    return [guide for guide in guides if curves.length(guide.line_mm) > _LEFT_OVER_MM * scale]
 
 
 def guides_for_missing(found: set[str], landmarks_mm: dict[str, np.ndarray], scan_box_mm: np.ndarray) -> list[Guide]:
