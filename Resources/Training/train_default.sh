@@ -11,5 +11,5 @@ fi
 export PYTHONPATH="$(dirname "$0")/../../Lib:$work/site"
 # On a CPU, glibc otherwise hands each large tensor back to the system, and idle threads spin.
 export MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_THRESHOLD_=4000000000 OMP_WAIT_POLICY=PASSIVE
-python -m slenderseg train cartilage "$work/packs" -o "$work/run" --steps 7000 \
+python -m slenderseg train cartilage "$work/packs" -o "$work/run" --steps 7000 --refiner-steps 7000 \
     --validate lctsc_c09 cptac_lscc_c3n00247 "${@:2}"

@@ -16,7 +16,7 @@ EAR = ("--ear", "left", "--ear-height", 60, "--ear-width", 33, "--helix", 95)
 SIZE, SPACING_MM, WINDOWS = (512, 512, 250), (0.7, 0.7, 1.25), 27
 
 
-def write_full_size_series(scan, folder):
+def write_full_size_series(scan, folder, slices=SIZE[2]):
     import numpy as np
     import SimpleITK as sitk
 
@@ -26,7 +26,7 @@ def write_full_size_series(scan, folder):
 
     ct = read_ct(scan)
     box = world_bounds(ct).mean(axis=0) + np.outer((-0.5, 0.5), np.multiply(SIZE, SPACING_MM))
-    write_series(sitk.Cast(resample_box(ct, box, SIZE), sitk.sitkInt16), folder)
+    write_series(sitk.Cast(resample_box(ct, box, (*SIZE[:2], slices)), sitk.sitkInt16), folder)
 
 
 def window_seconds(repeats):

@@ -62,7 +62,7 @@ def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing, 
 def finer(pack: Pack, ct: sitk.Image, labels: sitk.Image, voxel_mm: float, blank: bool = True) -> Pack:
     """The same case with smaller voxels. Blanking what no tube reaches makes it about as small as `pack`."""
     crop = _cropped(averaged(ct, voxel_mm), pack.cartilage_points_mm, _FINE_MARGIN_MM)
-    fine = replace(pack, **_volumes(crop, upright(labels), voxel_mm))
+    fine = replace(pack, coarse_hu=pack.coarse_hu[:0], **_volumes(crop, upright(labels), voxel_mm))
 
     def on_crop(mask: np.ndarray) -> np.ndarray:
         return sitk.GetArrayFromImage(labels_on_grid(filling(mask.astype(np.uint8), pack.box_mm), crop)) > 0
