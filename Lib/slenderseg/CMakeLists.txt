@@ -119,6 +119,7 @@ slicerMacroBuildScriptedModule(
     networks/deam.py
     networks/devices.py
     networks/diagnosis.py
+    networks/following.py
     networks/guidance.py
     networks/guides.py
     networks/locating.py

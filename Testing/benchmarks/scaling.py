@@ -9,6 +9,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from cartilage_speed import write_full_size_series
+
 from support.timing import SLENDERSEG, in_child, timed
 
 SLICES, SCANS, FRAMES = 100, 2, 20
