@@ -1,6 +1,7 @@
 """Parse the command line, run the command, and turn errors into exit codes."""
 
 import argparse
+import atexit
 import gc
 import io
 import sys
@@ -14,7 +15,9 @@ from slenderseg.version import VERSION
 
 def main(arguments: Sequence[str] | None = None) -> int:
     # Each full collection walks all of torch's objects, and tracing a frame makes enough lists to start one.
+    # Python also runs some on its way out.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -76,7 +76,7 @@ def frame_writers(base: Path, frame: Frame, marking: Marking, nerves: Nerves) ->
 
 
 def _png_writer(picture: Image.Image) -> Writer:
-    picture.save(packed := io.BytesIO(), "PNG", compress_level=1)
+    picture.save(packed := io.BytesIO(), "PNG", compress_type=zlib.Z_RLE)
     return bytes_writer(packed.getvalue())
 
 

@@ -102,8 +102,10 @@ def tortuosity(fibre: np.ndarray) -> float:
 
 
 def fractal_dimension(lines: np.ndarray) -> float:
-    sizes, places = 2 ** np.arange(1, 7), np.argwhere(lines)
-    counts = [len(np.unique(places // size @ (lines.shape[1], 1))) for size in sizes]
+    sizes, (rows, columns) = 2 ** np.arange(1, 7), np.divmod(np.flatnonzero(lines), lines.shape[1])
+    counts = [
+        np.count_nonzero(np.bincount(rows // size * -(-lines.shape[1] // size) + columns // size)) for size in sizes
+    ]
     return float(-np.polyfit(np.log(sizes), np.log(counts), 1)[0])
 
 

@@ -67,25 +67,33 @@ def edges_of(mask: np.ndarray) -> list[Edge]:
 def _traced(lines: np.ndarray) -> list[Edge]:
     padded = np.pad(lines, 1)
     flat, width, places = padded.ravel(), padded.shape[1], np.flatnonzero(padded)
-    neighbours: dict[int, list[int]] = {place: [] for place in places.tolist()}
-    for down, across in ((0, 1), (width, 0), (width, 1), (width, -1)):
-        linked = flat[places + down + across]
-        if down and across:
-            # A diagonal beside a corner would make a triangle.
-            linked = linked & ~flat[places + down] & ~flat[places + across]
-        for place in places[linked].tolist():
-            neighbours[place].append(place + down + across)
-            neighbours[place + down + across].append(place)
-    nodes = {place for place, around in neighbours.items() if len(around) != 2}
-    edges = []
-    # Starting anywhere but at a node is left for closed loops.
-    for start in [*sorted(nodes), *neighbours]:
-        while neighbours[start]:
-            path = [start]
-            while len(path) == 1 or (path[-1] not in nodes and path[-1] != start):
-                path.append(neighbours[path[-1]].pop())
-                neighbours[path[-1]].remove(path[-2])
-            edges.append(Edge((start, path[-1]), np.stack(np.divmod(path, width), axis=1) - 1.0))
+    steps = np.array([width - 1, 1 - width, width + 1, -width - 1, width, -width, 1, -1])
+    linked = flat[places[:, None] + steps]
+    # A diagonal beside a corner would make a triangle.
+    linked[:, :4] &= ~linked[:, [4, 5, 4, 5]] & ~linked[:, [7, 6, 6, 7]]
+    counts, others = linked.sum(axis=1), np.searchsorted(places, (places[:, None] + steps)[linked])
+    firsts = np.concatenate([[0], counts.cumsum()])
+    # Along a line, the next pixel is the sum of this one's two neighbours less the one before.
+    sums = np.where(counts == 2, np.diff(np.concatenate([[0], others.cumsum()])[firsts]), -1).tolist()
+    points, edges, walked = np.stack(np.divmod(places, width), axis=1) - 1.0, [], set()
+    is_left = counts == 2
+
+    def walk_from(start: int) -> None:
+        for second in others[firsts[start] : firsts[start + 1]].tolist():
+            if (start, second) not in walked:
+                path, before, here = [start, second], start, second
+                while here != start and sums[here] >= 0:
+                    before, here = here, sums[here] - before
+                    path.append(here)
+                walked.add((here, before))
+                is_left[indices := np.array(path)] = False
+                edges.append(Edge((int(places[start]), int(places[here])), points[indices]))
+
+    for node in np.flatnonzero(counts != 2).tolist():
+        walk_from(node)
+    # What no node leads to is a closed loop.
+    while is_left.any():
+        walk_from(int(is_left.argmax()))
     return edges
 
 

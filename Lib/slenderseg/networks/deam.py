@@ -28,14 +28,16 @@ class DeformableAttention(nn.Module):
     def forward(self, queries: Tensor, tokens: Tensor, places: Tensor, shapes: Shapes) -> Tensor:
         """`places` are each token's (x, y), from -1 to 1. Offsets are in cells of the level that is read."""
         batch, count, width = tokens.shape
-        by_head = batch, count, self.heads, self.levels, self.points
-        offsets = self.offsets(queries).view(*by_head, 2).transpose(1, 2).flatten(0, 1)
-        weights = self.weights(queries).view(*by_head[:3], -1).softmax(-1).view(by_head).transpose(1, 2).flatten(0, 1)
+        # Tokens come last, where sums over a few points are fast.
+        by_head = batch * self.heads, self.levels, self.points
+        offsets = self.offsets(queries).view(batch, count, -1, 2).transpose(1, 2).reshape(*by_head, count, 2)
+        weights = self.weights(queries).mT.reshape(by_head[0], -1, count).softmax(1).view(*by_head, 1, count)
         total = tokens.new_zeros(())
         for level, (values, shape) in enumerate(zip(split(self.values(tokens), shapes), shapes, strict=True)):
-            grid = places[:, None] + offsets[:, :, level] * 2 / places.new_tensor(shape[::-1])
-            read = F.grid_sample(values.reshape(batch * self.heads, -1, *shape), grid, align_corners=False)
-            total = total + (read * weights[:, None, :, level]).sum(-1)
+            grid = torch.addcmul(places, offsets[:, level], (2 / places.new_tensor(shape[::-1])).repeat(count, 1))
+            read = F.grid_sample(values.reshape(by_head[0], -1, *shape), grid, align_corners=False)
+            for point in range(self.points):
+                total = torch.addcmul(total, read[:, :, point], weights[:, level, point])
         return self.output(total.reshape(batch, width, count).mT)
 
 

@@ -56,6 +56,12 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     return torch.autocast("cuda", torch.float16) if device.type == "cuda" else nullcontext()
 
 
+def fastest_precision(device: torch.device) -> AbstractContextManager[object]:
+    """Also on a CPU that has bfloat16 instructions."""
+    is_fast_cpu = device.type == "cpu" and has_fast_bfloat16(device)
+    return torch.autocast("cpu", torch.bfloat16) if is_fast_cpu else mixed_precision(device)
+
+
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8

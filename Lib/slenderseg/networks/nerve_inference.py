@@ -7,7 +7,7 @@ import torch
 from scipy import ndimage
 
 from slenderseg.nerves.view import View
-from slenderseg.networks.devices import mixed_precision
+from slenderseg.networks.devices import fastest_precision
 from slenderseg.networks.nerveformer import STRIDE, NerveFormer
 from slenderseg.networks.tensors import as_array, as_tensor
 
@@ -44,7 +44,7 @@ def _chances(contrast: np.ndarray, network: NerveFormer, device: torch.device) -
         np.pad(look, ((top, STRIDE + -height % STRIDE - top), (left, STRIDE + -width % STRIDE - left)), "reflect")
         for look, (top, left) in zip((contrast, contrast[::-1, ::-1]), corners, strict=True)
     ]
-    with mixed_precision(device):
+    with fastest_precision(device):
         logits = network(as_tensor(np.stack(looks)[:, None], device))[:, 0]
     plain, turned = (
         look[top : top + height, left : left + width].sigmoid()
@@ -54,9 +54,13 @@ def _chances(contrast: np.ndarray, network: NerveFormer, device: torch.device) -
 
 
 def _bright_spot(contrast: np.ndarray) -> tuple[int, int]:
-    """The highest sharp peak, with those near the border counting less."""
+    """The highest peak of its 9 x 9 pixels, with those near the border counting less."""
     smooth = ndimage.uniform_filter(contrast, 3)
-    rows, columns = np.nonzero(smooth == ndimage.maximum_filter(smooth, 9))
+    highest = np.pad(smooth, 4, "edge")
+    for step in (1, 2, 4, 1):
+        highest = np.maximum(highest[step:], highest[:-step])
+        highest = np.maximum(highest[:, step:], highest[:, :-step])
+    rows, columns = np.nonzero(smooth == highest)
     inside = np.minimum(np.minimum(rows, len(smooth) - 1 - rows), np.minimum(columns, smooth.shape[1] - 1 - columns))
     best = np.argmax(smooth[rows, columns] * np.minimum(inside / 24, 1))
     return int(rows[best]), int(columns[best])
