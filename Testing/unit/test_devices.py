@@ -47,12 +47,13 @@ def test_resampling_on_the_device_agrees_with_itk(device, spacing):
 def test_reduced_precision_changes_little(phantom, view, monkeypatch):
     """bfloat16 on the CPU stands in for a GPU's float16, which rounds less."""
     nerves = nerve_job.NerveSegmenter(None, "cpu")
-    exact = nerves(view)
-    for module in (looks, tracking, nerve_inference):
+    reduced = nerves(view)
+    monkeypatch.setattr(nerve_inference, "fastest_precision", devices.mixed_precision)
+    for module in (looks, tracking):
         monkeypatch.setattr(module, "mixed_precision", lambda _: torch.autocast("cpu", torch.bfloat16))
     labels = segment_cartilages(phantom.ct, load_model().network, CPU).segmentation.labels
     assert np.mean([score.dsc for score in score_case("", labels, phantom.labels)]) > 0.85
-    assert 0.97 < dice(nerves(view), exact) < 1
+    assert 0.97 < dice(nerves(view), reduced) < 1
 
 
 @pytest.mark.parametrize("words", ["CUDA out of memory. Tried to allocate", "CUDNN_STATUS_ALLOC_FAILED"])
