@@ -13,14 +13,14 @@ from slenderseg.io.geometry import like, upright
 from slenderseg.io.volumes import read_ct
 from slenderseg.networks.cartilage_inference import segment_cartilages
 from slenderseg.networks.model_file import load_model
-from support.accuracy import accuracy_of
+from support.accuracy import accuracy_of, labelled
 from support.data import SPLITS, TEST_CASES, TRACINGS, needs_scans, scan_of
 
 
 @pytest.fixture(scope="module")
 def accuracies():
-    network, scans = load_model().network, {case: read_ct(scan_of(case)) for case in TEST_CASES}
-    return [accuracy_of(case, ct, segment_cartilages(ct, network, torch.device("cpu"))) for case, ct in scans.items()]
+    network, scans = load_model().network, (labelled(case, read_ct(scan_of(case))) for case in TEST_CASES)
+    return [accuracy_of(scan, segment_cartilages(scan.ct, network, torch.device("cpu"))) for scan in scans]
 
 
 def test_the_shipped_model_saw_no_test_scan():

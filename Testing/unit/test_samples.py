@@ -5,9 +5,10 @@ import torch
 
 from slenderseg.io.geometry import like
 from slenderseg.networks.model_file import load_model
-from slenderseg.networks.sampling import features_at
-from slenderseg.networks.views import with_margin
-from slenderseg.training import appearance
+from slenderseg.networks.sampling import features_at, grid_points
+from slenderseg.networks.views import from_unit, with_margin
+from slenderseg.training import anomalies, appearance
+from slenderseg.training.edits import Voxels, apply_edits
 from slenderseg.training.packing import pack_case
 from slenderseg.training.samples import segmenter_sample, variant_of
 
@@ -25,7 +26,8 @@ def pack(phantom, network):
 
 
 def test_labels_lines_and_sides_follow_every_variant(pack, network):
-    variants = [variant_of(pack, np.random.default_rng(seed)) for seed in range(8)]
+    variants = [variant_of(pack, np.random.default_rng(seed)) for seed in range(12)]
+    variants = [variant for variant in variants if variant.anatomy.whole[[5, 6, 15, 16]].all()]
     assert {variant.warp.is_mirrored for variant in variants} == {True, False}
     for variant in variants:
         sample = segmenter_sample(variant, network, with_margin(variant.box_mm, 0.07))
@@ -70,3 +72,34 @@ def test_slices_thicken_and_keep_the_mean():
     looks = [appearance.with_other_slices(np.random.default_rng(seed), hu, voxel_mm=1.5) for seed in range(30)]
     assert min(look.std() for look in looks) < 18
     assert all(abs(look.mean() - 100) < 1.5 for look in looks)
+
+
+def edited(pack, anomaly):
+    """The anatomy after the anomaly on the left, and the pack's own voxels before and after."""
+    anatomy = anomalies.anatomy_of(pack)
+    anomaly(anatomy, "L", np.random.default_rng(0))
+    points = from_unit(grid_points(pack.hu.shape[::-1]), torch.from_numpy(pack.box_mm))
+    before, after = (
+        Voxels(points, torch.tensor(pack.hu).float(), torch.tensor(pack.share) / 255, torch.tensor(pack.labels))
+        for _ in range(2)
+    )
+    apply_edits(anatomy.edits, after)
+    return anatomy, before, after
+
+
+@pytest.mark.parametrize("anomaly", [anomalies.harvested, anomalies.short_seventh])
+def test_what_is_taken_out_leaves_the_picture_and_the_labels(pack, anomaly):
+    _, before, after = edited(pack, anomaly)
+    gone = (before.share > 0.9) & (after.share < 0.1)
+    assert gone.sum() > 50
+    assert before.labels[gone].max() <= 10
+    assert after.hu[gone].mean() < before.hu[gone].mean() - 25
+
+
+@pytest.mark.parametrize("anomaly", [anomalies.long_eighth, anomalies.fused, anomalies.forked])
+def test_what_is_added_looks_like_cartilage_and_is_labelled(pack, anomaly):
+    anatomy, before, after = edited(pack, anomaly)
+    added = (before.share < 0.1) & (after.share > 0.9)
+    assert added.sum() > 30
+    assert {f"L{label}" for label in after.labels[added].tolist()} <= set(anatomy.changed)
+    assert after.hu[added].median() > before.hu[added].median() + 20

@@ -6,17 +6,20 @@ import numpy as np
 import SimpleITK as sitk
 
 from slenderseg.cartilage.anatomy import PER_SIDE
+from slenderseg.cartilage.measures import CALCIFIED_HU
 from slenderseg.cartilage.numbering import Strand, numbered
 from slenderseg.io.geometry import world_bounds
 from slenderseg.networks.guides import guides_for_missing, guides_for_rest, guides_from, likely_in
-from slenderseg.networks.looks import Look, numbers_at
+from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.resampling import volume_of
 from slenderseg.networks.tensors import as_array
 from slenderseg.networks.tgdm import TGDM
 from slenderseg.networks.tracking import Track, track
 from slenderseg.networks.tubes import cage_around
+from slenderseg.networks.views import Volume
 
 _CROSSED, _SAME = (0.25, 0.8), 0.6
+_SEEN, _ONE_NUMBER = 0.3, 0.8
 
 
 def followed(
@@ -40,16 +43,26 @@ def followed(
         if len(kept) == len(tracks):
             break
         tracks = kept
-    named, sureness = _named(_distinct(tracks + added), looks, cage.voxel_mm)
+    credible = [one for one in tracks + added if not one.is_empty and _is_credible(one, looks, fine)]
+    named, sureness = _named(_distinct(credible), looks, cage.voxel_mm)
     return named + [one for one in tracks if one.is_empty], sureness
 
 
 def _distinct(tracks: list[Track]) -> list[Track]:
     distinct: list[Track] = []
-    for one in sorted((one for one in tracks if not one.is_empty), key=lambda one: -len(one.points_mm)):
+    for one in sorted(tracks, key=lambda one: -len(one.points_mm)):
         if not any(_share_in(one, other) > _SAME for other in distinct):
             distinct.append(one)
     return distinct
+
+
+def _is_credible(one: Track, looks: list[Look], fine: Volume) -> bool:
+    """What the segmenter did not see may be a thin cartilage, but not if it is bone or runs across several."""
+    points = one.points_mm[::8]
+    if foreground_at(looks, points).mean() > _SEEN:
+        return True
+    hu, _ = fine.scanned_at(points[:, None, None])
+    return bool(numbers_at(looks, points).mean(0).max() > _ONE_NUMBER and hu.median() < CALCIFIED_HU)
 
 
 def _named(tracks: list[Track], looks: list[Look], scale: float) -> tuple[list[Track], dict[str, float]]:

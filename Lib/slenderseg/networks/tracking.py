@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import number_of
+from slenderseg.cartilage.centerlines import from_the_rib
 from slenderseg.networks.devices import mixed_precision
 from slenderseg.networks.refiner import SECTION, STRIDE
 from slenderseg.networks.sampling import features_at
@@ -24,6 +25,8 @@ _ROUNDS = 3
 _TUBES_AT_ONCE = 4
 _LONGEST_MM = 280.0
 _FEWEST_VOXELS = 25
+_BEND_VOXELS, _SHARPEST_BEND = 12, np.radians(80)
+"""No traced cartilage turns by over 50 degrees between two stretches of that length."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,8 @@ class Track:
 def track(guides: list[Guide], scan: Volume, cage: Cage, network: TGDM) -> list[Track]:
     done: list[Track] = []
     for rounds_left in reversed(range(_ROUNDS)):
-        guides = sorted(guides, key=lambda guide: curves.length(guide.line_mm))
+        guides = [part for guide in guides for part in split_at_hairpins(guide, cage.voxel_mm)]
+        guides.sort(key=lambda guide: curves.length(guide.line_mm))
         groups = [guides[start : start + _TUBES_AT_ONCE] for start in range(0, len(guides), _TUBES_AT_ONCE)]
         tracks, guides = [one for group in groups for one in _looked_along(group, scan, cage, network)], []
         for one in tracks:
@@ -93,6 +97,20 @@ def track(guides: list[Guide], scan: Volume, cage: Cage, network: TGDM) -> list[
             else:
                 done.append(one)
     return done
+
+
+def split_at_hairpins(guide: Guide, voxel_mm: float) -> list[Guide]:
+    """A line that doubles back has run up one cartilage and down its neighbour."""
+    line = curves.every(guide.line_mm, voxel_mm)
+    headings = curves.unit(line[_BEND_VOXELS:] - line[:-_BEND_VOXELS])
+    cosines = np.sum(headings[_BEND_VOXELS:] * headings[:-_BEND_VOXELS], axis=1)
+    if cosines.min(initial=1) > np.cos(_SHARPEST_BEND):
+        return [guide]
+    bend, clear = int(cosines.argmin()) + _BEND_VOXELS, _BEND_VOXELS // 2
+    limbs = (
+        Guide(guide.name, from_the_rib(limb, guide.name[0])) for limb in (line[: bend - clear], line[bend + clear :])
+    )
+    return [part for limb in limbs for part in split_at_hairpins(limb, voxel_mm)]
 
 
 def _looked_along(guides: list[Guide], scan: Volume, cage: Cage, network: TGDM) -> list[Track]:
@@ -124,9 +142,11 @@ def _joined_to_guide(chances: Tensor) -> Tensor:
 
 
 def _goes_on(one: Track) -> bool:
-    """Whether the cartilage ends far from where its guide did, or near the tube's wall."""
+    """Whether the cartilage ends far from where its guide did, ends near the tube's wall, or doubles back."""
     if one.is_empty or not 8 < len(one.centres) < _LONGEST_MM / one.voxel_mm:
         return False
+    if len(split_at_hairpins(Guide(one.name, one.line_mm), one.voxel_mm)) > 1:
+        return True
     first, last = one.centres[[0, -1], 0]
     beyond = max(_BEYOND - first, last + 1 + _BEYOND - len(one.tube.centres_mm))
     ends = np.abs([one.centres[:6, 1:].mean(axis=0), one.centres[-6:, 1:].mean(axis=0)])
