@@ -39,15 +39,23 @@ def centerline_of(solid: Solid, side: str) -> Centerline | None:
         # Worked out as a left one, so that a mirrored patient measures exactly the same.
         left = centerline_of(solid.mirrored(), "L")
         return left and replace(left, points_mm=left.points_mm * MIRROR)
-    line = _axis_if_stubby(solid)
-    if line is None:
-        line = _rough_path(solid)
-        for _ in range(4):
-            line = _recentred(solid, curves.every(line, _STEP_MM))
-        line = _to_thin_tip(solid, _to_thin_tip(solid, line[::-1])[::-1])
+    if (axis := _axis_if_stubby(solid)) is not None:
+        return _measured_along(solid, axis)
+    # Past a long bridge on a sharp bend, a line cuts the corner and leaves the solid. Then it must follow the bulge.
+    return _measured_along(solid, _centred(solid, True)) or _measured_along(solid, _centred(solid, False))
+
+
+def _centred(solid: Solid, passes_bridges: bool) -> np.ndarray:
+    line = _rough_path(solid)
+    for _ in range(4):
+        line = _recentred(solid, curves.every(line, _STEP_MM), passes_bridges)
+    return _to_thin_tip(solid, _to_thin_tip(solid, line[::-1])[::-1])
+
+
+def _measured_along(solid: Solid, line: np.ndarray) -> Centerline | None:
     if curves.length(line) < _SHORTEST_MM:
         return None
-    line = curves.every(from_the_rib(line, side), 1.0)
+    line = curves.every(from_the_rib(line, "L"), 1.0)
     sections = sections_along(solid, line, rays=48, step_mm=0.75)
     if sections.found[1:-1].mean() < 0.7 or _misses_a_part(solid, line, sections):
         return None
@@ -125,10 +133,10 @@ def _rough_path(solid: Solid) -> np.ndarray:
     return curves.smoothed(path, 1.5) if len(path) > 1 else path.repeat(2, axis=0)
 
 
-def _recentred(solid: Solid, line: np.ndarray) -> np.ndarray:
+def _recentred(solid: Solid, line: np.ndarray, passes_bridges: bool) -> np.ndarray:
     sections = sections_along(solid, line, rays=24, step_mm=1.0)
     usable = _clear_of_ends(sections, line)
-    trusted = usable & ~bridges_in(sections, usable, _STEP_MM)
+    trusted = usable & ~bridges_in(sections, usable, _STEP_MM) if passes_bridges else usable
     if trusted.sum() < 4:
         trusted = sections.found
     if trusted.sum() < 4:

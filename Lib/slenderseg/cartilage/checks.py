@@ -63,11 +63,12 @@ def _order(centres: dict[str, np.ndarray]) -> Doubts:
 
 
 def _levels(centres: dict[str, np.ndarray]) -> Doubts:
+    """The free ones differ too much in length to be compared, so they go with the 7th."""
     for name, centre in centres.items():
-        if opposite(name) in centres:
+        if opposite(name) in centres and (number := number_of(name)) <= 7:
             gaps = {other: abs(at[2] - centre[2]) for other, at in centres.items() if other[0] != name[0]}
             if gaps[opposite(name)] > 2 * min(gaps.values()) + 2:
-                yield from ((name, UNEVEN_LEVEL), (opposite(name), UNEVEN_LEVEL))
+                yield from ((other, UNEVEN_LEVEL) for other in centres if min(number_of(other), 7) == number)
 
 
 def _count(cartilages: dict[str, Cartilage], has_count: bool) -> Doubts:

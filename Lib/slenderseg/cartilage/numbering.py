@@ -22,6 +22,8 @@ class Strand:
     """From the rib inwards."""
     chances: np.ndarray
     """The network's, for each number from 1 to 10."""
+    bulk: float = 1.0
+    """Up to 1 for a whole cartilage. A scrap may be false, and must not push whole ones out of their numbers."""
 
 
 def numbered(strands: list[Strand], scale: float) -> list[tuple[int, float]]:
@@ -75,6 +77,7 @@ def _pair_costs(strands: list[Strand], scale: float) -> np.ndarray:
         # Only a space of the usual size says that nothing is missing from it.
         are_neighbours = below[a, b] == nearest[a] and nearest[a] < 1.15 * usual
         costs[a, b] = _OUT_OF_ORDER * (_STEPS <= 0) + _SKIPPED * are_neighbours * (_STEPS > 1)
+        costs[a, b] *= min(strands[a].bulk, strands[b].bulk)
     return costs
 
 

@@ -13,7 +13,7 @@ from slenderseg.cartilage.tidying import tidied
 from slenderseg.errors import InputError
 from slenderseg.io.geometry import in_order_of, like, slices_covering, upright
 from slenderseg.io.volumes import check_hounsfield
-from slenderseg.networks.confidence import Evidence, evidence_for
+from slenderseg.networks.confidence import Evidence, evidence_for, shows_a_chest
 from slenderseg.networks.following import followed
 from slenderseg.networks.looks import Look, locate, looks_at
 from slenderseg.networks.resampling import coarser, volume_of
@@ -59,7 +59,7 @@ def segmented_from(looks: list[Look], ct: sitk.Image, network: TGDM) -> Segmente
     }
     found = tidied(voted(looks, tracks, part), courses)
     evidence = evidence_for(found, looks, tracks, sureness)
-    if not evidence:
+    if not shows_a_chest(evidence):
         raise InputError(_NO_CHEST)
     labels = np.zeros(scan.GetSize()[::-1], np.uint8)
     labels[block] = sitk.GetArrayViewFromImage(found)

@@ -20,6 +20,7 @@ from slenderseg.networks.views import Volume
 
 _CROSSED, _SAME = (0.25, 0.8), 0.6
 _SEEN, _ONE_NUMBER = 0.3, 0.8
+_WHOLE_VOXELS = 6000
 
 
 def followed(
@@ -69,7 +70,10 @@ def _named(tracks: list[Track], looks: list[Look], scale: float) -> tuple[list[T
     if not tracks:
         return [], {}
     chances = [as_array(numbers_at(looks, one.points_mm[::8]).mean(0).view(2, PER_SIDE).sum(0)) for one in tracks]
-    strands = [Strand(one.name[0], one.line_mm, chance) for one, chance in zip(tracks, chances, strict=True)]
+    strands = [
+        Strand(one.name[0], one.line_mm, chance, min(1, len(one.points_mm) / _WHOLE_VOXELS) ** 1.5)
+        for one, chance in zip(tracks, chances, strict=True)
+    ]
     named, sureness = [], dict[str, float]()
     for one, (number, sure) in zip(tracks, numbered(strands, scale), strict=True):
         named.append(replace(one, name=f"{one.name[0]}{number}"))
