@@ -1,6 +1,8 @@
 """Names and label values of the 20 costal cartilages. L is the patient's left, +x in LPS."""
 
 PER_SIDE = 10
+FIRST_FREE = 8
+"""From this number on, a cartilage usually ends in a thin tip and not at the sternum."""
 NAMES = tuple(f"{side}{number}" for side in "LR" for number in range(1, PER_SIDE + 1))
 LABELS = {name: label for label, name in enumerate(NAMES, start=1)}
 IGNORED = 255

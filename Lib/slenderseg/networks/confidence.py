@@ -7,7 +7,7 @@ import SimpleITK as sitk
 import torch
 from torch import Tensor
 
-from slenderseg.cartilage.anatomy import LABELS, number_of
+from slenderseg.cartilage.anatomy import FIRST_FREE, LABELS, number_of
 from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
 from slenderseg.cartilage.review import CONFIDENCE_TAG, DOUBTS_TAG
 from slenderseg.cartilage.solid import solids_of
@@ -17,7 +17,7 @@ from slenderseg.networks.tracking import Track
 from slenderseg.networks.views import from_unit
 
 _SURE_CAGE, _SURE_NUMBER, _SURE_EXTENT = 0.9, 0.7, 0.7
-_FIRST_FREE, _LOSS_PER_BLURRED_MM = 8, 0.035
+_LOSS_PER_BLURRED_MM = 0.035
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def evidence_for(
             overlaps.append(min(1, float(2 * shared / (own_ml[label] + volume_ml))))
         number, blurred = float(np.mean(numbers)), 0.0
         own = next((track for track in tracks if track.name == name and not track.is_empty), None)
-        if own and number_of(name) >= _FIRST_FREE:
+        if own and number_of(name) >= FIRST_FREE:
             blurred = own.tube.step_mm * (len(own.stations_over(0.2)) - len(own.stations_over(0.8)))
         evidence[name] = Evidence(number, sureness.get(name, number), min(overlaps), blurred)
     return evidence

@@ -9,7 +9,7 @@ from slenderseg.cartilage.anatomy import PER_SIDE
 from slenderseg.cartilage.measures import CALCIFIED_HU
 from slenderseg.cartilage.numbering import Strand, numbered
 from slenderseg.io.geometry import world_bounds
-from slenderseg.networks.guides import guides_for_missing, guides_for_rest, guides_from, likely_in
+from slenderseg.networks.guides import guides_below, guides_for_missing, guides_for_rest, guides_from, likely_in
 from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.resampling import volume_of
 from slenderseg.networks.tensors import as_array
@@ -32,6 +32,7 @@ def followed(
     if not guides:
         return [], {}
     cage = cage_around(np.concatenate([guide.line_mm for guide in guides]))
+    guides += guides_below(guides, world_bounds(part), cage.voxel_mm)
     guides += guides_for_missing({guide.name for guide in guides}, landmarks, world_bounds(part))
     fine = volume_of(part, cage.voxel_mm * network.preprocessing.fine_voxel_mm, looks[0].box_mm.device)
     tracks = track(guides, fine, cage, network)

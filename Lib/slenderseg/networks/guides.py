@@ -1,6 +1,7 @@
 """Rough lines for the refiner, from the segmenter's looks."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import SimpleITK as sitk
@@ -20,6 +21,8 @@ from slenderseg.networks.views import from_unit
 _LIKELY = 0.3
 _SHORTEST_MM = 4.0
 _CLEAR_MM, _LEFT_OVER_MM, _LEFT_OVER_MM3 = 3.0, 12.0, 700.0
+_FIRST_STRETCH_MM, _STEP_DOWN_MM = 22, np.array([0, 20, -18])
+"""From one rib's end to the next among the 8th to 10th, as in the training scans."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,20 @@ def guides_for_rest(likely: Likely, tracks: list[Track], scale: float) -> list[G
         if len(piece.voxels) * piece.spacing_mm.prod() > _LEFT_OVER_MM3 * scale**3:
             guides.append(Guide(name, rough_line(piece, name[0])))
     return [guide for guide in guides if curves.length(guide.line_mm) > _LEFT_OVER_MM * scale]
+
+
+def guides_below(guides: list[Guide], scan_box_mm: np.ndarray, scale: float) -> list[Guide]:
+    """Where a 9th or 10th would start. Few scans show them, so the one above tells that better than the landmarks."""
+    found, below = {guide.name for guide in guides}, []
+    for side, number in product("LR", (9, 10)):
+        above = [guide.line_mm for guide in guides if guide.name == f"{side}{number - 1}"]
+        if above and f"{side}{number}" not in found:
+            hindmost = max(above, key=lambda line: line[0, 1])
+            line = curves.every(hindmost, scale)[:_FIRST_STRETCH_MM] + scale * _STEP_DOWN_MM
+            line = line[line[:, 2] > scan_box_mm[0, 2]]
+            if curves.length(line) > _SHORTEST_MM:
+                below.append(Guide(f"{side}{number}", line))
+    return below
 
 
 def guides_for_missing(found: set[str], landmarks_mm: dict[str, np.ndarray], scan_box_mm: np.ndarray) -> list[Guide]:

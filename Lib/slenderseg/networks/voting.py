@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from slenderseg.cartilage.anatomy import LABELS, NAMES
+from slenderseg.cartilage.anatomy import FIRST_FREE, LABELS, NAMES, PER_SIDE
 from slenderseg.io.geometry import filling, index_to_world, labels_on_grid, like
 from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.refiner import SECTION
@@ -14,7 +14,7 @@ from slenderseg.networks.tensors import as_array, as_tensor
 from slenderseg.networks.tracking import Track
 from slenderseg.networks.views import to_unit
 
-_REFINERS_SAY = 0.7
+_REFINERS_SAY, _RULED_OUT = 0.7, 0.02
 _POINTS_AT_ONCE = 300_000
 
 
@@ -58,4 +58,5 @@ def _vote(looks: list[Look], tracks: list[Track], points_mm: Tensor) -> Tensor:
     labels = torch.zeros_like(is_cartilage, dtype=torch.uint8)
     scores = claims[:, is_cartilage].T + (1 - _REFINERS_SAY) * numbers_at(looks, points_mm[is_cartilage])
     labels[is_cartilage] = (scores.argmax(1) + 1).byte()
-    return labels
+    # The segmenter can overlook a thin cartilage. Beyond a thick one, the refiner has run on into a rib or the sternum.
+    return labels * ((coarse > _RULED_OUT) | ((labels.int() - 1) % PER_SIDE + 1 >= FIRST_FREE))
