@@ -5,6 +5,7 @@ import torch
 
 from slenderseg import api
 from slenderseg.cartilage import curves
+from slenderseg.cartilage.checks import NO_COUNT
 from slenderseg.cartilage.growing import grow_labels
 from slenderseg.cartilage.measures import measure_cartilages
 from slenderseg.cartilage.tracing import read_tracing, traced_lines
@@ -15,6 +16,7 @@ from slenderseg.networks.cartilage_inference import segment_cartilages
 from slenderseg.networks.model_file import load_model
 from support.accuracy import accuracy_of, labelled
 from support.data import SPLITS, TEST_CASES, TRACINGS, needs_scans, scan_of
+from support.variants import Variants
 
 
 @pytest.fixture(scope="module")
@@ -32,9 +34,41 @@ def test_the_shipped_model_saw_no_test_scan():
 @needs_scans
 def test_cartilages_are_found_and_numbered(accuracies):
     assert len(accuracies) == 5
-    assert sum(len(one.wrong) for one in accuracies) <= 0.1 * sum(len(one.traced) for one in accuracies)
+    assert sum(len(one.not_right) for one in accuracies) <= 0.06 * sum(len(one.outcomes) for one in accuracies)
     assert not any(one.swapped for one in accuracies)
-    assert np.mean([one.dsc for one in accuracies]) >= 0.70
+    assert np.mean([one.dsc for one in accuracies]) >= 0.82
+    assert np.mean([one.nsd for one in accuracies]) >= 0.78
+    assert sum(sum(one.bridges) for one in accuracies) >= 9
+
+
+@needs_scans
+def test_the_usual_donors_are_numbered_and_measured(accuracies):
+    donors = [o for one in accuracies for name, o in one.outcomes.items() if name[1:] in ("6", "7", "8")]
+    assert all(outcome.is_numbered_right for outcome in donors)
+    errors = np.abs([outcome.errors_mm for outcome in donors if outcome.true.status == "complete"])
+    assert (np.median(errors, axis=0) <= (5, 1, 1)).all()
+
+
+@needs_scans
+def test_variants_of_a_held_out_scan_keep_their_numbers():
+    case, network = "lctsc_c09", load_model().network
+    variants = Variants(case, labelled(case, read_ct(scan_of(case))))
+    for kind in ("child", "harvested", "lower chest"):
+        scan = variants.make(kind)
+        accuracy = accuracy_of(scan, segment_cartilages(scan.ct, network, torch.device("cpu")))
+        # The scan ends in its 9ths.
+        assert set(accuracy.not_right) <= {"L9", "R9"}
+        uncounted = {NO_COUNT in o.found.doubts for o in accuracy.outcomes.values() if o.found.volume_ml}
+        assert uncounted == {kind == "lower chest"}
+
+
+@needs_scans
+@pytest.mark.parametrize("part", ["back", "upside down"])
+def test_a_scan_that_shows_no_chest_is_refused(part):
+    ct = upright(read_ct(scan_of("lctsc_c09")))
+    shown = ct[:, ct.GetSize()[1] // 2 :, :] if part == "back" else like(sitk.GetArrayFromImage(ct)[::-1], ct)
+    with pytest.raises(api.InputError, match="CT of the chest"):
+        segment_cartilages(shown, load_model().network, torch.device("cpu"))
 
 
 @needs_scans

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -43,3 +45,10 @@ def test_the_other_side_settles_a_close_call():
 def test_two_stumps_keep_one_number():
     stumps = [strand("R", 6, span=(120, 95)), strand("R", 6, span=(40, 15))]
     assert numbers([strand("R", 5), *stumps, strand("R", 7)]) == [5, 6, 6, 7]
+
+
+def test_a_false_scrap_between_two_shifts_no_number():
+    whole = [strand("L", number, sure=1.0) for number in range(1, 10)]
+    scrap = replace(whole[7], line_mm=whole[7].line_mm[:10] + (0, 0, 14))
+    assert numbers([*whole, replace(scrap, bulk=0.02)])[:9] == list(range(1, 10))
+    assert numbers([*whole, scrap])[:9] != list(range(1, 10))
