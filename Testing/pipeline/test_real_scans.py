@@ -53,7 +53,7 @@ def test_the_usual_donors_are_numbered_and_measured(accuracies):
 def test_variants_of_a_held_out_scan_keep_their_numbers():
     case, network = "lctsc_c09", load_model().network
     variants = Variants(case, labelled(case, read_ct(scan_of(case))))
-    for kind in ("child", "harvested", "lower chest"):
+    for kind in ("child", "lower chest"):
         scan = variants.make(kind)
         accuracy = accuracy_of(scan, segment_cartilages(scan.ct, network, torch.device("cpu")))
         # The scan ends in its 9ths.

@@ -83,8 +83,10 @@ def test_fine_tuning_starts_from_the_model_and_leaves_its_locator(command, packs
     assert command("train", "cartilage", packs, "-o", tmp_path, *options)[0] == 0
     before, after = load_file(DEFAULT_CARTILAGE_MODEL), load_file(tmp_path / "model.safetensors")
     changes = {name: float((after[name] - before[name]).abs().max()) for name in before}
+    changes = {name: change for name, change in changes.items() if "running_" not in name and "batches" not in name}
     assert max(change for name, change in changes.items() if name.startswith("locator")) == 0
-    assert 0 < max(changes.values()) < 0.02
+    for part in ("segmenter", "refiner"):
+        assert 0 < max(change for name, change in changes.items() if name.startswith(part)) < 0.02
     assert load_model(tmp_path / "model.safetensors").training["started_from"]["sha256"] == load_model().sha256
 
 
