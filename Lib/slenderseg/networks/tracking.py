@@ -81,7 +81,9 @@ class Track:
         places = self.tube.places_of(points_mm) / steps
         places[:, 0] -= (size[0] - 1) / 2
         weights = ((size / 2 - places.abs()) / size.new_tensor([10, 5, 2])).amin(1).clamp_(0, 1)
-        return features_at(self.chances[None], (2 * places / size).flip(1)[None])[0], weights
+        inside, chances = weights.nonzero()[:, 0], weights.new_zeros(len(weights), 2)
+        chances[inside] = features_at(self.chances[None], (2 * places[inside] / size).flip(1)[None])[0]
+        return chances, weights
 
 
 def track(guides: list[Guide], scan: Volume, cage: Cage, network: TGDM) -> list[Track]:
