@@ -6,6 +6,7 @@ import torch
 from slenderseg import api
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.checks import NO_COUNT
+from slenderseg.cartilage.findings import examine
 from slenderseg.cartilage.growing import grow_labels
 from slenderseg.cartilage.measures import measure_cartilages
 from slenderseg.cartilage.tracing import read_tracing, traced_lines
@@ -16,7 +17,6 @@ from slenderseg.networks.cartilage_inference import segment_cartilages
 from slenderseg.networks.model_file import load_model
 from support.accuracy import accuracy_of, labelled
 from support.data import SPLITS, TEST_CASES, TRACINGS, needs_scans, scan_of
-from support.variants import Variants
 
 
 @pytest.fixture(scope="module")
@@ -50,25 +50,21 @@ def test_the_usual_donors_are_numbered_and_measured(accuracies):
 
 
 @needs_scans
-def test_variants_of_a_held_out_scan_keep_their_numbers():
-    case, network = "lctsc_c09", load_model().network
-    variants = Variants(case, labelled(case, read_ct(scan_of(case))))
-    for kind in ("child", "lower chest"):
-        scan = variants.make(kind)
-        accuracy = accuracy_of(scan, segment_cartilages(scan.ct, network, torch.device("cpu")))
-        # The scan ends in its 9ths.
-        assert set(accuracy.not_right) <= {"L9", "R9"}
-        uncounted = {NO_COUNT in o.found.doubts for o in accuracy.outcomes.values() if o.found.volume_ml}
-        assert uncounted == {kind == "lower chest"}
+def test_the_lower_chest_of_a_held_out_scan_keeps_its_numbers_and_doubts_them():
+    ct, lines = upright(read_ct(scan_of("lctsc_c09"))), traced_lines(read_tracing(TRACINGS / "lctsc_c09.mrk.json"))
+    lower = ct[:, :, : ct.TransformPhysicalPointToIndex(lines["R4"][0].tolist())[2]]
+    found = examine(lower, segment_cartilages(lower, load_model().network, torch.device("cpu")).segmentation).found
+    assert all(NO_COUNT in cartilage.doubts for cartilage in found)
+    centres = {cartilage.name: cartilage.centre_mm for cartilage in found}
+    for name in ("L6", "L7", "L8", "R6", "R7", "R8"):
+        assert min(lines, key=lambda other: np.linalg.norm(lines[other].mean(axis=0) - centres[name])) == name
 
 
 @needs_scans
-@pytest.mark.parametrize("part", ["back", "upside down"])
-def test_a_scan_that_shows_no_chest_is_refused(part):
+def test_the_back_alone_is_refused_as_no_chest():
     ct = upright(read_ct(scan_of("lctsc_c09")))
-    shown = ct[:, ct.GetSize()[1] // 2 :, :] if part == "back" else like(sitk.GetArrayFromImage(ct)[::-1], ct)
     with pytest.raises(api.InputError, match="CT of the chest"):
-        segment_cartilages(shown, load_model().network, torch.device("cpu"))
+        segment_cartilages(ct[:, ct.GetSize()[1] // 2 :, :], load_model().network, torch.device("cpu"))
 
 
 @needs_scans

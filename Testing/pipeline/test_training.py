@@ -53,7 +53,7 @@ def test_a_killed_run_resumes_to_the_same_model_without_itk(command, packs, tmp_
     network.architecture = replace(network.architecture, grid=(64, 48, 64))
     save_model(tmp_path / "small.safetensors", network, {})
     options = ["train", "cartilage", str(packs), "--steps", "6", "--locator-steps", "3", "--checkpoint-every", "2"]
-    options += ["--device", "cpu", "--start-from", str(tmp_path / "small.safetensors")]
+    options += ["--refiner-steps", "2", "--device", "cpu", "--start-from", str(tmp_path / "small.safetensors")]
     child = [sys.executable, "-c", WITHOUT_ITK, *options, "-o", str(tmp_path / "killed")]
     with subprocess.Popen([*child, "--workers", "0"], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None and not (tmp_path / "killed" / "model.safetensors").exists():
@@ -72,7 +72,7 @@ def test_a_killed_run_resumes_to_the_same_model_without_itk(command, packs, tmp_
 
 
 def test_one_case_is_learnt(small, packs, tmp_path):
-    settings = api.TrainingSettings(steps=30, locator_steps=20, augment=False, workers=0)
+    settings = api.TrainingSettings(steps=30, locator_steps=20, refiner_steps=0, augment=False, workers=0)
     api.train("cartilage", packs, tmp_path, settings)
     losses = logged(tmp_path, "loss")
     assert losses[-1] < 0.8 * losses[0]

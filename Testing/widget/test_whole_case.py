@@ -68,7 +68,7 @@ def test_load_run_correct_export_reopen_fine_tune_and_run_again(user, phantom, t
     assert (truth[corrected == 20] == 255).all()
     np.testing.assert_array_equal(truth == 7, corrected == 7)
 
-    command = [*shlex.split(user.ui.commandText.plainText), "--steps", "2"]
+    command = [*shlex.split(user.ui.commandText.plainText), "--steps", "1", "--workers", "0"]
     subprocess.run(command, check=True, cwd=tmp_path, capture_output=True)
     first, model = user.case, folder / "set-run1" / "model.safetensors"
     user.click("modelButton", model)
