@@ -87,7 +87,7 @@ def edited(pack, anomaly):
     return anatomy, before, after
 
 
-@pytest.mark.parametrize("anomaly", [anomalies.harvested, anomalies.short_seventh])
+@pytest.mark.parametrize("anomaly", [anomalies.harvested, anomalies.short_seventh, anomalies.floating])
 def test_what_is_taken_out_leaves_the_picture_and_the_labels(pack, anomaly):
     _, before, after = edited(pack, anomaly)
     gone = (before.share > 0.9) & (after.share < 0.1)

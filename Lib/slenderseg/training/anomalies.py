@@ -75,6 +75,18 @@ def short_seventh(anatomy: Anatomy, side: str, random: np.random.Generator) -> N
     anatomy.set_line(name, line[:kept], whole=True)
 
 
+def floating(anatomy: Anatomy, side: str, random: np.random.Generator) -> None:
+    """The lowest that the scan shows, cut down to a short point, as many a 10th is."""
+    lowest = [(name, line) for number in (9, 10) if (line := anatomy.line(name := f"{side}{number}")) is not None]
+    if not lowest:
+        return
+    (name, line), kept = lowest[-1], int(random.uniform(10, 40))
+    if len(line) > kept + 5:
+        bed_hu, taper = random.uniform(0, 55), random.uniform(1, 0.12 * kept + 1)
+        anatomy.edits.append(Removal(LABELS[name], anatomy.tube(line, side), kept, np.inf, bed_hu, taper))
+        anatomy.set_line(name, line[:kept], whole=True)
+
+
 def long_eighth(anatomy: Anatomy, side: str, random: np.random.Generator) -> None:
     """It goes on under the 7th to the sternum."""
     seventh, eighth = anatomy.line(f"{side}7"), anatomy.line(name := f"{side}8")
@@ -141,11 +153,12 @@ def sternum_in_pieces(anatomy: Anatomy, _side: str, random: np.random.Generator)
 Anomaly = Callable[[Anatomy, str, np.random.Generator], None]
 _CHANCES: dict[Anomaly, float] = {
     sternum_in_pieces: 0.2,
-    fused: 0.1,
+    fused: 0.18,
     forked: 0.1,
     long_eighth: 0.14,
     short_seventh: 0.1,
-    harvested: 0.22,
+    floating: 0.15,
+    harvested: 0.3,
 }
 
 
@@ -153,7 +166,7 @@ def random_anatomy(pack: Pack, random: np.random.Generator) -> Anatomy:
     anatomy = anatomy_of(pack)
     for anomaly, chance in _CHANCES.items():
         if random.random() < chance:
-            is_paired = anomaly in (long_eighth, short_seventh) and random.random() < 0.5
+            is_paired = anomaly in (long_eighth, short_seventh, floating) and random.random() < 0.5
             for side in "LR" if is_paired else "LR"[random.integers(2)]:
                 anomaly(anatomy, side, random)
     return anatomy

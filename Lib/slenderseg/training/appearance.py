@@ -29,6 +29,12 @@ def with_other_tissue(random: np.random.Generator, hu: Tensor) -> Tensor:
     return torch.tensor(curve, dtype=torch.float32).index_select(0, places.flatten()).view_as(hu)
 
 
+def with_shading(random: np.random.Generator, hu: Tensor) -> Tensor:
+    """Darker and lighter patches, as beam hardening and arms beside the body leave."""
+    field = torch.tensor(random.normal(0, random.uniform(4, 18), (1, 1, 5, 3, 3)), dtype=torch.float32)
+    return hu + F.interpolate(field, hu.shape, mode="trilinear", align_corners=True)[0, 0]
+
+
 def with_noise(random: np.random.Generator, hu: Tensor, most_hu: float) -> Tensor:
     generator = torch.Generator().manual_seed(int(random.integers(2**62)))
     return hu + torch.randn(hu.shape, generator=generator).mul_(most_hu * random.random() ** 2)

@@ -25,7 +25,10 @@ def refiner_losses(logits: Tensor, batch: Sample) -> dict[str, Tensor]:
     target = _target(batch["shares"], batch["ignored"])
     logits = logits.masked_fill(batch["ignored"], -30)
     own, others = _tube_dice(logits.sigmoid(), target).flatten(1).mean(0)
-    return {"own": own, "others": 0.3 * others, "voxels": 3 * F.binary_cross_entropy_with_logits(logits, target)}
+    voxels = F.binary_cross_entropy_with_logits(logits, target)
+    # A thin tip has too few voxels to count above, and yet the length rests on it.
+    stations = F.binary_cross_entropy_with_logits(logits[:, 0].amax((2, 3)), target[:, 0].amax((2, 3)))
+    return {"own": own, "others": 0.3 * others, "voxels": 3 * voxels, "stations": 0.4 * stations}
 
 
 def segmenter_losses(prediction: Prediction, batch: Sample) -> dict[str, Tensor]:

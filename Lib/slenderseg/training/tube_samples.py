@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.utils.data import Dataset
 
-from slenderseg.cartilage.anatomy import IGNORED, LABELS, NAMES, PER_SIDE, number_of
+from slenderseg.cartilage.anatomy import FIRST_FREE, IGNORED, LABELS, NAMES, PER_SIDE, number_of
 from slenderseg.networks.refiner import SECTION
 from slenderseg.networks.tubes import Tube, cage_around, offsets, tube_along
 from slenderseg.networks.views import Volume, windowed
@@ -20,7 +20,7 @@ from slenderseg.training.samples import Sample, labels_at
 _STATIONS = 64
 _BEYOND = 36
 # The donors matter most, and the lowest are the hardest and the least often scanned.
-_WEIGHTS = np.tile((1.2, 0.6, 0.6, 0.7, 1.2, 2, 2.6, 4, 3, 2.5), 2)
+_WEIGHTS = np.tile((1.2, 0.6, 0.6, 0.7, 1.2, 2, 2.8, 4, 3.5, 4), 2)
 
 
 class TubeSamples(Dataset[Sample]):
@@ -49,6 +49,10 @@ class TubeSamples(Dataset[Sample]):
         voxels, organs, in_scan = _looked_up(pack, points, altering)
         apply_edits(anatomy.edits, voxels)
         number, hu = number_of(name), voxels.hu
+        if altering and number >= FIRST_FREE and random.random() < 0.15:
+            # Most scans end about where a low rib does, and the cut rib is easily taken for its cartilage.
+            in_scan &= points[..., 2] >= line[0, 2] + random.uniform(-10, 9)
+            number = int(random.integers(number, PER_SIDE + 1))
         if altering:
             hu = _altered(random, hu, organs * (1 - voxels.share))
             number = int(np.clip(number + random.choice((-1, 0, 1), p=(0.06, 0.88, 0.06)), 1, PER_SIDE))
@@ -118,6 +122,8 @@ def _looked_up(pack: Pack, points: Tensor, random: np.random.Generator | None) -
 def _altered(random: np.random.Generator, hu: Tensor, organs: Tensor) -> Tensor:
     if random.random() < 0.3:
         hu = appearance.with_enhanced_organs(random, hu, organs)
+    if random.random() < 0.5:
+        hu = appearance.with_shading(random, hu)
     hu = appearance.with_other_tissue(random, hu)
     if random.random() < 0.3:
         blurred = F.avg_pool3d(F.pad(hu[None], (1,) * 6, mode="replicate"), 3, 1)[0]

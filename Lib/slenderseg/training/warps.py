@@ -98,8 +98,19 @@ def with_scoliosis(warp: Warp, random: np.random.Generator, severity: float) -> 
     return _then(replace(warp, bumps=warp.bumps + bumps), np.array([[1, 0, 0], [0, 1, 0], [0.12 * way, 0, 1]]))
 
 
+def with_other_margin(warp: Warp, random: np.random.Generator, sternum_mm: np.ndarray) -> Warp:
+    """The lowest ribs end farther forward or back, and closer or farther apart. Few scans show how people differ."""
+    place = sternum_mm - warp.centre_mm.numpy() + random.uniform((0, 60, -185), (0, 120, -120))
+    push, spread = random.uniform((-8, -14, -14), (8, 26, 12)), random.uniform((50, 26, 35), (70, 40, 60))
+    sides = ((1, 1, 1), (-1, 1, 1))
+    bumps = (_bump(place + (125 * side[0], 0, 0), spread, push * side * random.uniform(0.6, 1.1)) for side in sides)
+    return replace(warp, bumps=(*warp.bumps, *bumps))
+
+
 def random_warp(random: np.random.Generator, centre_mm: Tensor, sternum_mm: np.ndarray) -> Warp:
     warp = _random_build(random, centre_mm)
+    if random.random() < 0.6:
+        warp = with_other_margin(warp, random, sternum_mm)
     if random.random() < 0.22:
         inward = random.uniform(12, 38) if random.random() < 0.6 else -random.uniform(10, 30)
         warp = with_sternum_pushed(warp, random, sternum_mm, inward)
