@@ -26,6 +26,7 @@ slicerMacroBuildScriptedModule(
     cartilage/result_files.py
     cartilage/result_folders.py
     cartilage/review.py
+    cartilage/ribs.py
     cartilage/sections.py
     cartilage/solid.py
     cartilage/tidying.py

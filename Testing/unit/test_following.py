@@ -4,8 +4,8 @@ import pytest
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
 from slenderseg.cartilage.review import CONFIDENCE_TAG, DOUBTS_TAG
+from slenderseg.cartilage.ribs import next_rib_end
 from slenderseg.networks.confidence import Evidence
-from slenderseg.networks.guides import guides_below
 from slenderseg.networks.tracking import Guide, split_at_hairpins
 
 
@@ -14,26 +14,36 @@ def guide(name, *corners):
 
 
 def test_a_line_up_one_cartilage_and_down_the_next_becomes_two_from_their_ribs():
-    parts = split_at_hairpins(guide("L6", (100, 0, -70), (20, 0, 0), (90, 0, -35)), 1.0)
+    parts = split_at_hairpins(guide("L6", (100, 0, -70), (20, 0, 0, 2), (90, 0, -35)), 1.0)
     assert [part.line_mm[0].round().tolist() for part in parts] == [[100, 0, -70], [90, 0, -35]]
     assert len(split_at_hairpins(guide("L7", (120, 0, -80), (90, 0, -90), (10, 0, 0)), 1.0)) == 1
 
 
-def test_a_tenth_is_sought_below_the_ninth_but_not_beyond_the_scan():
-    ninth = guide("R9", (-126, 70, -141), (-100, 20, -141))
-    (tenth,) = guides_below([ninth], np.array([[-200, -200, -200], [200] * 3]), 1.0)
-    assert tenth.name == "R10"
-    assert np.linalg.norm(tenth.line_mm[0] - (-127, 91, -161)) < 5
-    assert not guides_below([ninth], np.array([[-200, -200, -150], [200] * 3]), 1.0)
+def test_a_gentle_turn_over_a_broad_bridge_is_split_too():
+    turn = [(60 - 25 * np.sin(angle), 0, 25 * np.cos(angle)) for angle in np.linspace(0, np.pi, 20)]
+    parts = split_at_hairpins(guide("L6", (100, 0, 25), *turn, (100, 0, -25)), 1.0)
+    assert sorted(part.line_mm[0, 2].round() for part in parts) == [-25, 25]
+
+
+@pytest.mark.parametrize(("above", "below"), [("L8", "L9"), ("R9", "R10")])
+def test_a_low_ribs_end_is_found_from_the_one_above(phantom, above, below):
+    end = next_rib_end(phantom.ct, phantom.lines_mm[above][0], above[0], 1.0)
+    assert np.linalg.norm(end.point_mm - phantom.lines_mm[below][0]) < 6
+    assert end.heading[1] < 0
+
+
+def test_no_rib_is_found_below_the_last(phantom):
+    assert next_rib_end(phantom.ct, phantom.lines_mm["L10"][0], "L", 1.0) is None
 
 
 @pytest.mark.parametrize(
     ("evidence", "doubts", "confidence"),
     [
-        (Evidence(0.98, 1.0, 0.9, 0), "", "0.90"),
-        (Evidence(0.98, 0.6, 0.9, 0), UNSURE_NUMBER, "0.60"),
-        (Evidence(0.98, 1.0, 0.5, 0), UNSURE_EXTENT, "0.50"),
-        (Evidence(0.98, 1.0, 0.9, 10), UNSURE_EXTENT, "0.55"),
+        (Evidence(0.98, 1.0, 0.9, 0, 2), "", "0.90"),
+        (Evidence(0.98, 0.6, 0.9, 0, 2), UNSURE_NUMBER, "0.60"),
+        (Evidence(0.98, 1.0, 0.5, 0, 2), UNSURE_EXTENT, "0.50"),
+        (Evidence(0.98, 1.0, 0.9, 10, 2), UNSURE_EXTENT, "0.60"),
+        (Evidence(0.98, 1.0, 0.9, 0, 12), UNSURE_EXTENT, "0.64"),
     ],
 )
 def test_each_kind_of_disagreement_lowers_confidence_and_names_its_doubt(evidence, doubts, confidence):

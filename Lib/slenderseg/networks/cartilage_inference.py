@@ -23,6 +23,8 @@ from slenderseg.networks.views import from_unit, with_margin
 from slenderseg.networks.voting import voted
 
 _NO_CHEST = "No costal cartilage was found. Check that this is a CT of the chest, and that its orientation is right."
+_BEYOND_THE_BOX = np.array([(-0.05, -0.05, -0.1), (0.05, 0.1, 0.05)])
+"""More below and behind, where a 10th may lie that the locator overlooked."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,17 @@ def segment_cartilages(ct: sitk.Image, network: TGDM, device: torch.device) -> S
 @torch.inference_mode()
 def segmented_from(looks: list[Look], ct: sitk.Image, network: TGDM) -> Segmented:
     scan = upright(ct)
-    block = slices_covering(scan, as_array(with_margin(looks[0].box_mm, 0.05)).astype(float))
+    box = as_array(looks[0].box_mm).astype(float)
+    block = slices_covering(scan, box + _BEYOND_THE_BOX * np.ptp(box, axis=0).max())
     part = scan[block[::-1]]
     landmarks = _by_name(torch.stack([look.landmarks_mm for look in looks]).mean(0), network)
-    tracks, sureness = followed(looks, landmarks, part, network) if network.refiner else ([], {})
+    tracks, sureness = followed(looks, landmarks, scan, part, network) if network.refiner else ([], {})
     courses = landmarks | {
         name: np.concatenate([one.line_mm for one in tracks if one.name == name and not one.is_empty])
         for name in sureness
     }
-    found = tidied(voted(looks, tracks, part), courses)
+    unconfirmed = [name for name in NAMES if network.refiner and name not in sureness]
+    found = tidied(voted(looks, tracks, part), courses, unconfirmed)
     evidence = evidence_for(found, looks, tracks, sureness)
     if not shows_a_chest(evidence):
         raise InputError(_NO_CHEST)

@@ -17,7 +17,7 @@ from slenderseg.networks.tracking import Track
 from slenderseg.networks.views import from_unit
 
 _SURE_CAGE, _SURE_NUMBER, _SURE_EXTENT = 0.9, 0.7, 0.7
-_LOSS_PER_BLURRED_MM = 0.035
+_LOSS_PER_MM = 0.03
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,13 @@ class Evidence:
     """The DSC between the result and the look that differs most from it."""
     tip_blurred_mm: float
     """For one that ends in a free tip, over what length the refiner's chance fades out."""
+    disputed_mm: float
+    """How far the refiner's length is from both looks'. A thin end can be long, and yet hardly lower the DSC."""
 
     @property
     def extent(self) -> float:
-        return max(0.0, self.overlap - _LOSS_PER_BLURRED_MM * self.tip_blurred_mm)
+        by_overlap = self.overlap - _LOSS_PER_MM * self.tip_blurred_mm
+        return max(0.0, min(by_overlap, 1 - _LOSS_PER_MM * self.disputed_mm))
 
     def tags(self) -> dict[str, str]:
         is_unsure = self.cage < _SURE_CAGE or self.number < _SURE_NUMBER
@@ -60,12 +63,23 @@ def evidence_for(
             shared = ((look.foreground_at(points) > 0.5) & (chances.argmax(1) == label)).float().mean() * volume_ml
             numbers.append(float(chances[:, label].mean()))
             overlaps.append(min(1, float(2 * shared / (own_ml[label] + volume_ml))))
-        number, blurred = float(np.mean(numbers)), 0.0
-        own = next((track for track in tracks if track.name == name and not track.is_empty), None)
-        if own and number_of(name) >= FIRST_FREE:
-            blurred = own.tube.step_mm * (len(own.stations_over(0.2)) - len(own.stations_over(0.8)))
-        evidence[name] = Evidence(number, sureness.get(name, number), min(overlaps), blurred)
+        number, blurred, disputed = float(np.mean(numbers)), 0.0, 0.0
+        if own := [track for track in tracks if track.name == name and not track.is_empty]:
+            main = max(own, key=lambda track: len(track.points_mm))
+            disputed = min(abs(_length_seen_mm(look, main) - main.length_over(0.5)) for look in looks)
+            if number_of(name) >= FIRST_FREE:
+                blurred = main.length_over(0.2) - main.length_over(0.8)
+        evidence[name] = Evidence(number, sureness.get(name, number), min(overlaps), blurred, disputed)
     return evidence
+
+
+def _length_seen_mm(look: Look, track: Track) -> float:
+    """Of the part of the track's tube in which this look has that cartilage."""
+    grid = track.grid_mm[:, ::2, ::2]
+    chances = look.foreground_at(points := grid.flatten(0, 2))
+    likely = chances > 0.5
+    chances[likely] *= look.numbers_at(points[likely])[:, LABELS[track.name] - 1]
+    return track.tube.step_mm * int((chances.view(len(grid), -1).amax(1) > 0.5).sum())
 
 
 def _volumes_ml(look: Look) -> Tensor:

@@ -1,39 +1,37 @@
 """From the segmenter's looks to tracks that are each one cartilage, named by the whole cage."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
 
-from slenderseg.cartilage.anatomy import PER_SIDE
-from slenderseg.cartilage.measures import CALCIFIED_HU
+from slenderseg.cartilage.anatomy import FIRST_FREE, PER_SIDE
 from slenderseg.cartilage.numbering import Strand, numbered
-from slenderseg.io.geometry import world_bounds
-from slenderseg.networks.guides import guides_below, guides_for_missing, guides_for_rest, guides_from, likely_in
+from slenderseg.networks.guides import guide_below, guides_for_rest, guides_from, likely_in
 from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.resampling import volume_of
 from slenderseg.networks.tensors import as_array
 from slenderseg.networks.tgdm import TGDM
-from slenderseg.networks.tracking import Track, track
+from slenderseg.networks.tracking import Guide, Track, track
 from slenderseg.networks.tubes import cage_around
 from slenderseg.networks.views import Volume
 
 _CROSSED, _SAME = (0.25, 0.8), 0.6
-_SEEN, _ONE_NUMBER = 0.3, 0.8
-_WHOLE_VOXELS = 6000
+_SEEN = 0.3
+_WHOLE_VOXELS, _FEWEST_STATIONS = 6000, 10
+_UNLIKE_BONE_HU = 150
 
 
 def followed(
-    looks: list[Look], landmarks: dict[str, np.ndarray], part: sitk.Image, network: TGDM
+    looks: list[Look], landmarks: dict[str, np.ndarray], scan: sitk.Image, part: sitk.Image, network: TGDM
 ) -> tuple[list[Track], dict[str, float]]:
-    """The tracks, and how sure each name is. Empty tracks stay, as a vote against the segmenter."""
+    """The tracks, and how sure each name is. Faint tracks stay, emptied, as a vote against the segmenter."""
     likely = likely_in(looks)
     guides = guides_from(likely, landmarks)
     if not guides:
         return [], {}
     cage = cage_around(np.concatenate([guide.line_mm for guide in guides]))
-    guides += guides_below(guides, world_bounds(part), cage.voxel_mm)
-    guides += guides_for_missing({guide.name for guide in guides}, landmarks, world_bounds(part))
     fine = volume_of(part, cage.voxel_mm * network.preprocessing.fine_voxel_mm, looks[0].box_mm.device)
     tracks = track(guides, fine, cage, network)
     added: list[Track] = []
@@ -45,9 +43,23 @@ def followed(
         if len(kept) == len(tracks):
             break
         tracks = kept
-    credible = [one for one in tracks + added if not one.is_empty and _is_credible(one, looks, fine)]
-    named, sureness = _named(_distinct(credible), looks, cage.voxel_mm)
-    return named + [one for one in tracks if one.is_empty], sureness
+    seen = [one for one in tracks + added if _is_seen(one, looks)]
+    named, sureness = _named(_distinct(seen), looks, cage.voxel_mm)
+    for number in range(FIRST_FREE, PER_SIDE):
+        for one in track(list(_guides_below(number, named, scan, cage.voxel_mm)), fine, cage, network):
+            if _is_overlooked(one, named, fine):
+                named.append(one)
+                sureness[one.name] = sureness[f"{one.name[0]}{number}"]
+    return named + [one.emptied() for one in tracks + added if one.is_faint], sureness
+
+
+def _guides_below(number: int, tracks: list[Track], scan: sitk.Image, scale: float) -> Iterator[Guide]:
+    for side in "LR":
+        above = [one for one in tracks if one.name == f"{side}{number}"]
+        if above and all(one.name != f"{side}{number + 1}" for one in tracks):
+            hindmost = max(above, key=lambda one: one.line_mm[0, 1])
+            if guide := guide_below(hindmost, scan, scale):
+                yield guide
 
 
 def _distinct(tracks: list[Track]) -> list[Track]:
@@ -58,13 +70,17 @@ def _distinct(tracks: list[Track]) -> list[Track]:
     return distinct
 
 
-def _is_credible(one: Track, looks: list[Look], fine: Volume) -> bool:
-    """What the segmenter did not see may be a thin cartilage, but not if it is bone or runs across several."""
-    points = one.points_mm[::8]
-    if foreground_at(looks, points).mean() > _SEEN:
-        return True
-    hu, _ = fine.scanned_at(points[:, None, None])
-    return bool(numbers_at(looks, points).mean(0).max() > _ONE_NUMBER and hu.median() < CALCIFIED_HU)
+def _is_seen(one: Track, looks: list[Look]) -> bool:
+    """Both networks must be for it: alone, the refiner takes muscle in an empty bed for cartilage."""
+    return not one.is_faint and bool(foreground_at(looks, one.points_mm[::8]).mean() > _SEEN)
+
+
+def _is_overlooked(one: Track, named: list[Track], fine: Volume) -> bool:
+    """At a rib's end the refiner's word is enough, unless what it found is a scrap, the rib, or a known cartilage."""
+    if one.is_faint or len(one.centres) < _FEWEST_STATIONS:
+        return False
+    hu, _ = fine.scanned_at(one.points_mm[::8, None, None])
+    return bool(hu.median() < _UNLIKE_BONE_HU) and all(_share_in(one, other) < _CROSSED[0] for other in named)
 
 
 def _named(tracks: list[Track], looks: list[Look], scale: float) -> tuple[list[Track], dict[str, float]]:

@@ -1,18 +1,18 @@
 """Rough lines for the refiner, from the segmenter's looks."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import SimpleITK as sitk
 from scipy.spatial import cKDTree
 
 from slenderseg.cartilage import curves
-from slenderseg.cartilage.anatomy import NAMES
-from slenderseg.cartilage.centerlines import from_the_rib, rough_line
+from slenderseg.cartilage.anatomy import number_of
+from slenderseg.cartilage.centerlines import rough_line
+from slenderseg.cartilage.ribs import next_rib_end
 from slenderseg.cartilage.solid import solids_of
 from slenderseg.cartilage.tidying import tidied
-from slenderseg.io.geometry import filling
+from slenderseg.io.geometry import filling, is_inside
 from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.tensors import as_array
 from slenderseg.networks.tracking import Guide, Track
@@ -21,8 +21,7 @@ from slenderseg.networks.views import from_unit
 _LIKELY = 0.3
 _SHORTEST_MM = 4.0
 _CLEAR_MM, _LEFT_OVER_MM, _LEFT_OVER_MM3 = 3.0, 12.0, 700.0
-_FIRST_STRETCH_MM, _STEP_DOWN_MM = 22, np.array([0, 20, -18])
-"""From one rib's end to the next among the 8th to 10th, as in the training scans."""
+_ABOUT_RIB_END_MM = (-12, 12)
 
 
 @dataclass(frozen=True)
@@ -67,32 +66,11 @@ def guides_for_rest(likely: Likely, tracks: list[Track], scale: float) -> list[G
     return [guide for guide in guides if curves.length(guide.line_mm) > _LEFT_OVER_MM * scale]
 
 
-def guides_below(guides: list[Guide], scan_box_mm: np.ndarray, scale: float) -> list[Guide]:
-    """Where a 9th or 10th would start. Few scans show them, so the one above tells that better than the landmarks."""
-    found, below = {guide.name for guide in guides}, []
-    for side, number in product("LR", (9, 10)):
-        above = [guide.line_mm for guide in guides if guide.name == f"{side}{number - 1}"]
-        if above and f"{side}{number}" not in found:
-            hindmost = max(above, key=lambda line: line[0, 1])
-            line = curves.every(hindmost, scale)[:_FIRST_STRETCH_MM] + scale * _STEP_DOWN_MM
-            line = line[line[:, 2] > scan_box_mm[0, 2]]
-            if curves.length(line) > _SHORTEST_MM:
-                below.append(Guide(f"{side}{number}", line))
-    return below
-
-
-def guides_for_missing(found: set[str], landmarks_mm: dict[str, np.ndarray], scan_box_mm: np.ndarray) -> list[Guide]:
-    """The thinnest cartilages can slip through the segmenter's grid, and yet have their landmarks in place."""
-    guides = []
-    for name in NAMES:
-        points = landmarks_mm[name]
-        points = points[((points > scan_box_mm[0]) & (points < scan_box_mm[1])).all(axis=1)]
-        if name not in found and len(points) >= 3:
-            centre = points.mean(axis=0)
-            direction = np.linalg.svd(points - centre)[2][0]
-            along = (points - centre) @ direction
-            if np.ptp(along) > _SHORTEST_MM:
-                course = np.polynomial.polynomial.polyfit(along, points, 2 if np.ptp(along) > 40 else 1)
-                line = np.polynomial.polynomial.polyval(np.linspace(along.min(), along.max(), 20), course).T
-                guides.append(Guide(name, from_the_rib(line, name[0])))
-    return guides
+def guide_below(above: Track, scan: sitk.Image, scale: float) -> Guide | None:
+    """Along the end of the next rib. Few scans show a 9th or 10th, so the segmenter often overlooks them."""
+    side, number = above.name[0], number_of(above.name)
+    if (end := next_rib_end(scan, above.line_mm[0], side, scale)) is None:
+        return None
+    line = end.point_mm + scale * np.arange(*_ABOUT_RIB_END_MM)[:, None] * end.heading
+    line = line[is_inside(scan, line)]
+    return Guide(f"{side}{number + 1}", line) if len(line) * scale > _SHORTEST_MM else None

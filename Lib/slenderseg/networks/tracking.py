@@ -1,6 +1,6 @@
 """Follow each cartilage with the refiner, from a rough line to both of its ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +24,7 @@ _BEYOND = 26
 _ROUNDS = 3
 _TUBES_AT_ONCE = 4
 _LONGEST_MM = 280.0
-_FEWEST_VOXELS = 25
+_FEWEST_VOXELS, _FAINT = 25, 0.68
 _BEND_VOXELS, _SHARPEST_BEND = 12, np.radians(80)
 """No traced cartilage turns by over 50 degrees between two stretches of that length."""
 
@@ -45,16 +45,28 @@ class Track:
     chances: Tensor
     """Of this cartilage and of any other, (2, along, up, out)."""
 
+    @property
+    def grid_mm(self) -> Tensor:
+        return _grid(self.tube, self.voxel_mm)
+
     @cached_property
     def points_mm(self) -> Tensor:
-        return self.points_over(0.5)
+        return self.grid_mm[self.chances[0] > 0.5]
 
     @property
     def is_empty(self) -> bool:
         return len(self.points_mm) < _FEWEST_VOXELS
 
-    def points_over(self, chance: float) -> Tensor:
-        return _grid(self.tube, self.voxel_mm)[self.chances[0] > chance]
+    @property
+    def is_faint(self) -> bool:
+        """Even within what it found, the refiner is barely for it."""
+        return self.is_empty or bool(self.chances[0][self.chances[0] > 0.5].mean() < _FAINT)
+
+    def emptied(self) -> "Track":
+        return replace(self, chances=self.chances * self.chances.new_tensor([0, 1])[:, None, None, None])
+
+    def length_over(self, chance: float) -> float:
+        return self.tube.step_mm * len(self.stations_over(chance))
 
     def stations_over(self, chance: float) -> Tensor:
         return ((self.chances[0] > chance).sum((1, 2)) > 1).nonzero()[:, 0]
@@ -104,15 +116,23 @@ def track(guides: list[Guide], scan: Volume, cage: Cage, network: TGDM) -> list[
 def split_at_hairpins(guide: Guide, voxel_mm: float) -> list[Guide]:
     """A line that doubles back has run up one cartilage and down its neighbour."""
     line = curves.every(guide.line_mm, voxel_mm)
-    headings = curves.unit(line[_BEND_VOXELS:] - line[:-_BEND_VOXELS])
-    cosines = np.sum(headings[_BEND_VOXELS:] * headings[:-_BEND_VOXELS], axis=1)
-    if cosines.min(initial=1) > np.cos(_SHARPEST_BEND):
+    if (bend := _hairpin_in(line, guide.name[0], voxel_mm)) is None:
         return [guide]
-    bend, clear = int(cosines.argmin()) + _BEND_VOXELS, _BEND_VOXELS // 2
+    clear = _BEND_VOXELS // 2
     limbs = (
         Guide(guide.name, from_the_rib(limb, guide.name[0])) for limb in (line[: bend - clear], line[bend + clear :])
     )
     return [part for limb in limbs for part in split_at_hairpins(limb, voxel_mm)]
+
+
+def _hairpin_in(line: np.ndarray, side: str, voxel_mm: float) -> int | None:
+    headings = curves.unit(line[_BEND_VOXELS:] - line[:-_BEND_VOXELS])
+    cosines = np.sum(headings[_BEND_VOXELS:] * headings[:-_BEND_VOXELS], axis=1)
+    if cosines.min(initial=1) <= np.cos(_SHARPEST_BEND):
+        return int(cosines.argmin()) + _BEND_VOXELS
+    # Over a broad bridge the turn is gentle, but both ends still lie outwards of it.
+    outwards = line[:, 0] * (1 if side == "L" else -1)
+    return int(outwards.argmin()) if outwards[[0, -1]].min() - outwards.min() > _BEND_VOXELS * voxel_mm else None
 
 
 def _looked_along(guides: list[Guide], scan: Volume, cage: Cage, network: TGDM) -> list[Track]:

@@ -3,6 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 import torch
+from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -12,10 +13,12 @@ from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.refiner import SECTION
 from slenderseg.networks.tensors import as_array, as_tensor
 from slenderseg.networks.tracking import Track
-from slenderseg.networks.views import to_unit
+from slenderseg.networks.views import from_unit, to_unit
 
-_REFINERS_SAY, _RULED_OUT = 0.7, 0.02
+_REFINERS_SAY, _SURE_ALONE, _RULED_OUT = 0.7, 0.6, 0.02
 _POINTS_AT_ONCE = 300_000
+_PAD = 16
+"""A track can leave the segmenter's grid."""
 
 
 def voted(looks: list[Look], tracks: list[Track], part: sitk.Image) -> sitk.Image:
@@ -31,13 +34,14 @@ def voted(looks: list[Look], tracks: list[Track], part: sitk.Image) -> sitk.Imag
 
 
 def _candidates(look: Look, tracks: list[Track], part: sitk.Image) -> np.ndarray:
-    near = look.foreground > 0.25
+    near = F.pad(look.foreground > 0.25, (_PAD,) * 6)
     size = look.box_mm.new_tensor(near.shape[::-1])
+    box = from_unit(torch.stack([-size, size]) / (size - 2 * _PAD), look.box_mm)
     for track in tracks:
-        places = ((to_unit(track.points_mm, look.box_mm) + 1) * size / 2).clamp(0 * size, size - 1)
+        places = ((to_unit(track.points_mm, box) + 1) * size / 2).clamp(0 * size, size - 1)
         near[places.long().flip(1).unbind(1)] = True
-    near = F.max_pool3d(near[None].float(), 3, 1, 1)[0].byte()
-    return np.argwhere(sitk.GetArrayFromImage(labels_on_grid(filling(as_array(near), as_array(look.box_mm)), part)))
+    grown = ndimage.maximum_filter(as_array(near.byte()), 3)
+    return np.argwhere(sitk.GetArrayFromImage(labels_on_grid(filling(grown, as_array(box)), part)))
 
 
 def _vote(looks: list[Look], tracks: list[Track], points_mm: Tensor) -> Tensor:
@@ -55,6 +59,8 @@ def _vote(looks: list[Look], tracks: list[Track], points_mm: Tensor) -> Tensor:
         fine[near] += weights * chances.sum(1)
         total[near] += weights
     is_cartilage = torch.lerp(coarse, fine / total.clamp(min=1e-6), _REFINERS_SAY * reach) > 0.5
+    # A thin tip is finer than the segmenter's grid, so there the refiner's word is enough.
+    is_cartilage |= claims.view(2, PER_SIDE, -1)[:, FIRST_FREE - 1 :].amax((0, 1)) > _SURE_ALONE
     labels = torch.zeros_like(is_cartilage, dtype=torch.uint8)
     scores = claims[:, is_cartilage].T + (1 - _REFINERS_SAY) * numbers_at(looks, points_mm[is_cartilage])
     labels[is_cartilage] = (scores.argmax(1) + 1).byte()
