@@ -1,7 +1,9 @@
 """The status and size of each cartilage."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Literal
 
 import numpy as np
@@ -31,6 +33,7 @@ _JUNCTIONS_MM = np.array(
     ]
 )
 _PLACE_ERROR_MM = 10.0
+_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,9 @@ class Cartilage:
 
 def measure_cartilages(ct: sitk.Image, labels: sitk.Image) -> dict[str, Cartilage]:
     """All 20, from labels on the CT's grid."""
-    found = {name: _measured(name, solid, ct) for name, solid in solids_of(labels).items()}
+    solids = solids_of(labels)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        found = dict(zip(solids, pool.map(_measured, solids, solids.values(), repeat(ct)), strict=True))
     return {name: found.get(name) or Cartilage(name, _why_missing(name, list(found.values()), ct)) for name in NAMES}
 
 

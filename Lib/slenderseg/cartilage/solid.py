@@ -113,11 +113,16 @@ def _without_hollows(mask: np.ndarray) -> np.ndarray:
 def solids_of(labels: sitk.Image) -> dict[str, Solid]:
     """The cartilages that have voxels, by name."""
     values = sitk.GetArrayViewFromImage(labels)
-    solids = {}
-    for label, box in enumerate(ndimage.find_objects(values, len(NAMES)), start=1):
+    # Most of a scan is empty, and finding out where is much faster than telling the labels apart.
+    shadow = values.any(axis=0)
+    filled = [np.flatnonzero(line) for line in (values.any(axis=(1, 2)), shadow.any(axis=1), shadow.any(axis=0))]
+    if not len(filled[0]):
+        return {}
+    occupied, solids = values[tuple(slice(at[0], at[-1] + 1) for at in filled)], {}
+    for label, box in enumerate(ndimage.find_objects(occupied, len(NAMES)), start=1):
         if box is None:
             continue
-        low, high = np.array([(side.start - _PAD, side.stop + _PAD) for side in box]).T
+        low, high = np.array([(side.start - _PAD, side.stop + _PAD) for side in box]).T + [at[0] for at in filled]
         block = values[tuple(map(slice, np.maximum(low, 0), high))]
         block = np.pad(block, np.stack([np.maximum(-low, 0), np.maximum(high - values.shape, 0)], axis=1))
         others = (block != label) & (block > 0) & (block <= len(NAMES))

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+_FEW_POINTS = 1000
+
 
 def grid_points(size: Sequence[int], device: torch.device | None = None) -> Tensor:
     """Voxel centres of a grid of `size` (x, y, z), as (z, y, x, 3)."""
@@ -15,9 +17,14 @@ def grid_points(size: Sequence[int], device: torch.device | None = None) -> Tens
 
 def features_at(features: Tensor, points: Tensor) -> Tensor:
     """(batch, channels, z, y, x) at (batch, ..., 3) gives (batch, ..., channels)."""
-    flat = points.reshape(len(points), 1, 1, -1, 3)
-    values = F.grid_sample(features.float(), flat, padding_mode="border", align_corners=False)
-    return values[:, :, 0, 0].mT.reshape(*points.shape[:-1], features.shape[1])
+    flat, features = points.reshape(len(points), -1, 3), features.float()
+    count, parts = flat.shape[1], torch.get_num_threads()
+    # On a CPU, grid_sample gives each sample of a batch one thread, so one sample is cut into several.
+    if len(flat) == 1 and flat.is_cpu and count > _FEW_POINTS and not features.requires_grad:
+        flat, features = F.pad(flat, (0, 0, 0, -count % parts)).reshape(parts, -1, 3), features.expand(parts, *[-1] * 4)
+    values = F.grid_sample(features, flat[:, None, None], padding_mode="border", align_corners=False)[:, :, 0, 0].mT
+    channels = features.shape[1]
+    return values.reshape(len(points), -1, channels)[:, :count].reshape(*points.shape[:-1], channels)
 
 
 def add_at(features: Tensor, points: Tensor, values: Tensor) -> Tensor:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from slenderseg.networks.sampling import grid_points
+from slenderseg.networks.sampling import features_at, grid_points
 
 _AIR_HU = -1024.0
 
@@ -20,8 +19,7 @@ class Volume:
 
     def at(self, points_mm: Tensor) -> Tensor:
         """(z, y, x, 3) gives (channels, z, y, x). Beyond the box, the nearest value goes on."""
-        grid = to_unit(points_mm, self.box_mm)[None]
-        return F.grid_sample(self.values[None], grid, padding_mode="border", align_corners=False)[0]
+        return features_at(self.values[None], to_unit(points_mm, self.box_mm)[None])[0].movedim(-1, 0)
 
     def seen_in(self, box_mm: Tensor, size: Sequence[int], windows_hu: Sequence[Sequence[float]]) -> Tensor:
         points = from_unit(grid_points(size, box_mm.device), box_mm)

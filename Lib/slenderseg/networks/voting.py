@@ -41,7 +41,8 @@ def _candidates(look: Look, tracks: list[Track], part: sitk.Image) -> np.ndarray
         places = ((to_unit(track.points_mm, box) + 1) * size / 2).clamp(0 * size, size - 1)
         near[places.long().flip(1).unbind(1)] = True
     grown = ndimage.maximum_filter(as_array(near.byte()), 3)
-    return np.argwhere(sitk.GetArrayFromImage(labels_on_grid(filling(grown, as_array(box)), part)))
+    is_near = sitk.GetArrayFromImage(labels_on_grid(filling(grown, as_array(box)), part)).view(bool)
+    return np.stack(np.unravel_index(np.flatnonzero(is_near), is_near.shape), axis=1)
 
 
 def _vote(looks: list[Look], tracks: list[Track], points_mm: Tensor) -> Tensor:
