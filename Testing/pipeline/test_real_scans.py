@@ -46,7 +46,7 @@ def test_the_usual_donors_are_numbered_and_measured(accuracies):
     donors = [o for one in accuracies for name, o in one.outcomes.items() if name[1:] in ("6", "7", "8")]
     assert all(outcome.is_numbered_right for outcome in donors)
     errors = np.abs([outcome.errors_mm for outcome in donors if outcome.true.status == "complete"])
-    assert (np.median(errors, axis=0) <= (5, 1, 1)).all()
+    assert (np.median(errors, axis=0) <= (4, 1, 1)).all()
 
 
 @needs_scans

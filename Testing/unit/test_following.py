@@ -14,7 +14,7 @@ def guide(name, *corners):
 
 
 def test_a_line_up_one_cartilage_and_down_the_next_becomes_two_from_their_ribs():
-    parts = split_at_hairpins(guide("L6", (100, 0, -70), (20, 0, 0, 2), (90, 0, -35)), 1.0)
+    parts = split_at_hairpins(guide("L6", (100, 0, -70), (20, 0, 0), (90, 0, -35)), 1.0)
     assert [part.line_mm[0].round().tolist() for part in parts] == [[100, 0, -70], [90, 0, -35]]
     assert len(split_at_hairpins(guide("L7", (120, 0, -80), (90, 0, -90), (10, 0, 0)), 1.0)) == 1
 
