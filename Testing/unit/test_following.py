@@ -5,7 +5,7 @@ from slenderseg.cartilage import curves
 from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
 from slenderseg.cartilage.review import CONFIDENCE_TAG, DOUBTS_TAG
 from slenderseg.cartilage.ribs import next_rib_end
-from slenderseg.networks.confidence import Evidence
+from slenderseg.networks.confidence import Evidence, shows_a_chest
 from slenderseg.networks.tracking import Guide, split_at_hairpins
 
 
@@ -48,3 +48,9 @@ def test_no_rib_is_found_below_the_last(phantom):
 )
 def test_each_kind_of_disagreement_lowers_confidence_and_names_its_doubt(evidence, doubts, confidence):
     assert evidence.tags() == {DOUBTS_TAG: doubts, CONFIDENCE_TAG: confidence}
+
+
+@pytest.mark.parametrize(("agreed", "found", "is_chest"), [(2, 4, True), (1, 2, False), (2, 16, False), (5, 16, True)])
+def test_a_few_chance_agreements_do_not_make_a_chest(agreed, found, is_chest):
+    evidence = {str(at): Evidence(0.9, 1.0, 0.9 if at < agreed else 0.3, 0, 0) for at in range(found)}
+    assert shows_a_chest(evidence) == is_chest

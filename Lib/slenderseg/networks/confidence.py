@@ -45,8 +45,9 @@ class Evidence:
 
 
 def shows_a_chest(evidence: dict[str, Evidence]) -> bool:
-    """The networks find something in any body part, but away from a chest they agree on none of it."""
-    return sum(one.number >= 0.8 and one.overlap >= _SURE_EXTENT for one in evidence.values()) >= 2
+    """The networks find something in any body part, but away from a chest they agree on little of it."""
+    agreed = sum(one.number >= 0.8 and one.overlap >= _SURE_EXTENT for one in evidence.values())
+    return agreed >= max(2, len(evidence) / 4)
 
 
 def evidence_for(
