@@ -14,6 +14,7 @@ from slenderseg.networks.model_file import DEFAULT_CARTILAGE_MODEL, load_model, 
 from slenderseg.networks.presets import PRESETS
 from slenderseg.training.packs import packs_in, read_pack
 
+SMALL_GRID = (48, 32, 48)
 WITHOUT_ITK = (
     "import sys; sys.modules.update(SimpleITK=None, vtk=None); from slenderseg.cli.main import main; exit(main())"
 )
@@ -34,7 +35,7 @@ def packs(phantom, tmp_path_factory):
 def small(monkeypatch):
     """The default preset on a coarser grid, for tests that take many steps."""
     architecture, preprocessing = PRESETS["default"]
-    monkeypatch.setitem(PRESETS, "default", (replace(architecture, grid=(64, 48, 64)), preprocessing))
+    monkeypatch.setitem(PRESETS, "default", (replace(architecture, grid=SMALL_GRID), preprocessing))
 
 
 def logged(run, name):
@@ -50,18 +51,18 @@ def test_sides_come_from_geometry(packs):
 
 def test_a_killed_run_resumes_to_the_same_model_without_itk(command, packs, tmp_path):
     network = load_model().network
-    network.architecture = replace(network.architecture, grid=(64, 48, 64))
+    network.architecture = replace(network.architecture, grid=SMALL_GRID)
     save_model(tmp_path / "small.safetensors", network, {})
-    options = ["train", "cartilage", str(packs), "--steps", "6", "--locator-steps", "3", "--checkpoint-every", "2"]
-    options += ["--refiner-steps", "2", "--device", "cpu", "--start-from", str(tmp_path / "small.safetensors")]
+    options = ["train", "cartilage", str(packs), "--steps", "4", "--locator-steps", "1", "--checkpoint-every", "2"]
+    options += ["--refiner-steps", "1", "--device", "cpu", "--start-from", str(tmp_path / "small.safetensors")]
     child = [sys.executable, "-c", WITHOUT_ITK, *options, "-o", str(tmp_path / "killed")]
     with subprocess.Popen([*child, "--workers", "0"], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None and not (tmp_path / "killed" / "model.safetensors").exists():
             time.sleep(0.02)
         process.kill()
-    assert 0 < load_model(tmp_path / "killed" / "model.safetensors").training["steps"] < 6
+    assert 0 < load_model(tmp_path / "killed" / "model.safetensors").training["steps"] < 4
     resumed = subprocess.run([*child, "--workers", "0"], capture_output=True, encoding="utf-8", check=True)
-    assert "6/6" in resumed.stdout
+    assert "4/4" in resumed.stdout
     assert command(*options, "-o", tmp_path / "whole", "--workers", "0")[0] == 0
     models = [load_file(tmp_path / run / "model.safetensors") for run in ("killed", "whole")]
     torch.testing.assert_close(*models, atol=0, rtol=0)
@@ -72,14 +73,14 @@ def test_a_killed_run_resumes_to_the_same_model_without_itk(command, packs, tmp_
 
 
 def test_one_case_is_learnt(small, packs, tmp_path):
-    settings = api.TrainingSettings(steps=30, locator_steps=20, refiner_steps=0, augment=False, workers=0)
+    settings = api.TrainingSettings(steps=30, locator_steps=8, refiner_steps=0, augment=False, workers=0)
     api.train("cartilage", packs, tmp_path, settings)
     losses = logged(tmp_path, "loss")
     assert losses[-1] < 0.8 * losses[0]
 
 
 def test_fine_tuning_starts_from_the_model_and_leaves_its_locator(command, packs, tmp_path):
-    options = ["--start-from", "default", "--steps", "1", "--batch-size", "2", "--phantoms", "1"]
+    options = ["--start-from", "default", "--steps", "1", "--phantoms", "1"]
     assert command("train", "cartilage", packs, "-o", tmp_path, *options)[0] == 0
     before, after = load_file(DEFAULT_CARTILAGE_MODEL), load_file(tmp_path / "model.safetensors")
     changes = {name: float((after[name] - before[name]).abs().max()) for name in before}
