@@ -61,6 +61,13 @@ def test_the_lower_chest_of_a_held_out_scan_keeps_its_numbers_and_doubts_them():
 
 
 @needs_scans
+@pytest.mark.parametrize(("case", "is_found"), [("lctsc_c04", True), ("cptac_lscc_c3n00247", False)])
+def test_a_calcified_stub_counts_as_a_10th_and_a_cut_rib_does_not(case, is_found):
+    segmented = segment_cartilages(read_ct(scan_of(case)), load_model().network, torch.device("cpu"))
+    assert ("R9" in segmented.evidence, "R10" in segmented.evidence) == (True, is_found)
+
+
+@needs_scans
 def test_the_back_alone_is_refused_as_no_chest():
     ct = upright(read_ct(scan_of("lctsc_c09")))
     with pytest.raises(api.InputError, match="CT of the chest"):

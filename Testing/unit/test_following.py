@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
 from slenderseg.cartilage.review import CONFIDENCE_TAG, DOUBTS_TAG
-from slenderseg.cartilage.ribs import next_rib_end
+from slenderseg.cartilage.ribs import has_bone_below, next_rib_end
 from slenderseg.networks.confidence import Evidence, shows_a_chest
 from slenderseg.networks.tracking import Guide, split_at_hairpins
 
@@ -34,6 +35,13 @@ def test_a_low_ribs_end_is_found_from_the_one_above(phantom, above, below):
 
 def test_no_rib_is_found_below_the_last(phantom):
     assert next_rib_end(phantom.ct, phantom.lines_mm["L10"][0], "L", 1.0) is None
+
+
+def test_padding_does_not_hide_that_the_ribs_are_cut(phantom):
+    junction = phantom.lines_mm["L8"][:1]
+    cut = phantom.ct[:, :, phantom.ct.TransformPhysicalPointToIndex(junction[0].tolist())[2] + 1 :]
+    scans = phantom.ct, cut, sitk.ConstantPad(cut, (0, 0, 20), (0, 0, 0), 0)
+    assert [has_bone_below(scan, junction, 1.0) for scan in scans] == [True, False, False]
 
 
 @pytest.mark.parametrize(

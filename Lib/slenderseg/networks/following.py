@@ -8,6 +8,7 @@ import SimpleITK as sitk
 
 from slenderseg.cartilage.anatomy import FIRST_FREE, PER_SIDE
 from slenderseg.cartilage.numbering import Strand, numbered
+from slenderseg.cartilage.ribs import has_bone_below
 from slenderseg.networks.guides import guide_below, guides_for_rest, guides_from, likely_in
 from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.resampling import volume_of
@@ -20,6 +21,7 @@ from slenderseg.networks.views import Volume
 _CROSSED, _SAME = (0.25, 0.8), 0.6
 _SEEN = 0.3
 _WHOLE_VOXELS, _FEWEST_STATIONS = 6000, 10
+_STUB_STATIONS = (5, 20)
 _UNLIKE_BONE_HU = 150
 
 
@@ -46,8 +48,10 @@ def followed(
     seen = [one for one in tracks + added if _is_seen(one, looks)]
     named, sureness = _named(_distinct(seen), looks, cage.voxel_mm)
     for number in range(FIRST_FREE, PER_SIDE):
-        for one in track(list(_guides_below(number, named, scan, cage.voxel_mm)), fine, cage, network):
-            if _is_overlooked(one, named, fine):
+        below = list(_guides_below(number, named, scan, cage.voxel_mm))
+        uncut = [guide.name for guide in below if has_bone_below(scan, guide.line_mm, cage.voxel_mm)]
+        for one in track(below, fine, cage, network):
+            if _is_overlooked(one, named, fine, is_rib_cut=one.name not in uncut):
                 named.append(one)
                 sureness[one.name] = sureness[f"{one.name[0]}{number}"]
     return named + [one.emptied() for one in tracks + added if one.is_faint], sureness
@@ -75,12 +79,15 @@ def _is_seen(one: Track, looks: list[Look]) -> bool:
     return not one.is_faint and bool(foreground_at(looks, one.points_mm[::8]).mean() > _SEEN)
 
 
-def _is_overlooked(one: Track, named: list[Track], fine: Volume) -> bool:
+def _is_overlooked(one: Track, named: list[Track], fine: Volume, is_rib_cut: bool) -> bool:
     """At a rib's end the refiner's word is enough, unless what it found is a scrap, the rib, or a known cartilage."""
-    if one.is_faint or len(one.centres) < _FEWEST_STATIONS:
+    if one.is_faint or any(_share_in(one, other) >= _CROSSED[0] for other in named):
         return False
+    # A rib that ends in the scan bears a cartilage, if only a calcified stub. A cut rib looks just like one.
+    if not is_rib_cut and _STUB_STATIONS[0] <= len(one.centres) <= _STUB_STATIONS[1]:
+        return True
     hu, _ = fine.scanned_at(one.points_mm[::8, None, None])
-    return bool(hu.median() < _UNLIKE_BONE_HU) and all(_share_in(one, other) < _CROSSED[0] for other in named)
+    return len(one.centres) >= _FEWEST_STATIONS and bool(hu.median() < _UNLIKE_BONE_HU)
 
 
 def _named(tracks: list[Track], looks: list[Look], scale: float) -> tuple[list[Track], dict[str, float]]:
