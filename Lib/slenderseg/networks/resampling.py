@@ -9,7 +9,8 @@ from slenderseg.io.geometry import averaged, averaging_steps, world_bounds
 from slenderseg.networks.tensors import as_tensor
 from slenderseg.networks.views import Volume
 
-_SLICES_AT_ONCE = 16
+_SLICES_AT_ONCE = 4
+"""Few enough to stay in the cache."""
 
 
 def volume_of(image: sitk.Image, voxel_mm: float, device: torch.device) -> Volume:
@@ -36,9 +37,10 @@ def _along(values: Tensor, axis: int, factor: int, count: int) -> Tensor:
     before = values.shape[axis]
     if count == before:
         return values
-    bins = before // factor
+    values, bins = values.contiguous(), before // factor
     if factor > 1:
-        values = values.narrow(axis, 0, bins * factor).unflatten(axis, (bins, factor)).mean(axis + 1)
+        first, *rest = values.narrow(axis, 0, bins * factor).unflatten(axis, (bins, factor)).unbind(axis + 1)
+        values = sum(rest, first).div_(factor)
     places = ((torch.arange(count, device=values.device) + 0.5) * (before / count / factor) - 0.5).clamp_(0, bins - 1)
     low, high = (values.index_select(axis, edge.long()) for edge in (places.floor(), places.ceil()))
     return low.lerp_(high, places.frac().view(-1, *[1] * (values.ndim - axis - 1)))
