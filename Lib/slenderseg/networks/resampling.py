@@ -39,6 +39,7 @@ def _along(values: Tensor, axis: int, factor: int, count: int) -> Tensor:
         return values
     values, bins = values.contiguous(), before // factor
     if factor > 1:
+        # Faster on a CPU than `mean` over so short an axis.
         first, *rest = values.narrow(axis, 0, bins * factor).unflatten(axis, (bins, factor)).unbind(axis + 1)
         values = sum(rest, first).div_(factor)
     places = ((torch.arange(count, device=values.device) + 0.5) * (before / count / factor) - 0.5).clamp_(0, bins - 1)
