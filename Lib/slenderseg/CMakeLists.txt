@@ -29,6 +29,7 @@ slicerMacroBuildScriptedModule(
     cartilage/ribs.py
     cartilage/sections.py
     cartilage/solid.py
+    cartilage/threads.py
     cartilage/tidying.py
     cartilage/tracing.py
     cartilage/training_sets.py

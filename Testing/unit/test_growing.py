@@ -2,14 +2,18 @@ import json
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from slenderseg import api
 from slenderseg.cartilage import curves
-from slenderseg.cartilage.tracing import line_from_picks, read_tracing, traced_lines
+from slenderseg.cartilage.growing import grow_labels
+from slenderseg.cartilage.measures import measure_cartilages
+from slenderseg.cartilage.tracing import Stroke, line_from_picks, read_tracing, traced_lines
 from slenderseg.cartilage.unfolding import fit_chest_wall, unfold
 from slenderseg.errors import InputError
 from slenderseg.io.markups import Curve, write_curves
 from support.data import SPLITS, TRACINGS
+from support.shapes import label_map, tube
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +42,16 @@ def test_labels_grow_from_lines(phantom, phantom_files, tmp_path):
     scores = api.evaluate("cartilage", tmp_path / "out", phantom_files[1]).scores
     assert len(scores) == 20
     assert min(score.dsc for score in scores) > 0.75
+
+
+@pytest.mark.parametrize("slice_mm", [1, 3, 5])
+def test_a_tip_thinner_than_a_slice_grows_to_the_end_of_its_line(slice_mm):
+    fine = label_map([(1, tube(100, 7, 6, tip=0.1))], turn=(0, 20, 0))
+    ct = sitk.BinShrink(sitk.Cast(fine, sitk.sitkFloat32) * 70 + 30, (1, 1, slice_mm))
+    line = np.linspace(-50, 50, 101)[:, None] * (np.cos(np.radians(20)), 0, np.sin(np.radians(20)))
+    eighth = measure_cartilages(ct, grow_labels(ct, [Stroke(("R8",), line)], np.array([0, 150])))["R8"]
+    assert eighth.status == "complete"
+    assert eighth.length_mm == pytest.approx(100, abs=4)
 
 
 @pytest.mark.parametrize("case", SPLITS)

@@ -7,8 +7,9 @@ from scipy.sparse.linalg import cg
 from scipy.spatial import cKDTree
 
 from slenderseg.cartilage import curves
-from slenderseg.cartilage.anatomy import CALCIFIED_HU, IGNORED, LABELS, number_of
+from slenderseg.cartilage.anatomy import CALCIFIED_HU, FIRST_FREE, IGNORED, LABELS, number_of
 from slenderseg.cartilage.solid import solids_of
+from slenderseg.cartilage.threads import thread_along
 from slenderseg.cartilage.tracing import Stroke, outward_from, traced_lines
 from slenderseg.errors import InputError
 from slenderseg.io.geometry import index_to_world, is_inside, like, resample_cubic, world_to_index
@@ -62,6 +63,9 @@ def grow_labels(ct: sitk.Image, strokes: list[Stroke], axis_xy_mm: np.ndarray) -
         return sitk.GetArrayFromImage(sitk.Resample(like(array, grid), ct, sitk.Transform(), interpolator))
 
     grown = on_ct(labels * in_tubes) * (on_ct(share, sitk.sitkLinear) > 0.5)
+    for stroke in strokes:
+        if len(stroke.owners) == 1 and number_of(stroke.owners[0]) >= FIRST_FREE:
+            grown[thread_along(ct, stroke.points_mm)] = LABELS[stroke.owners[0]]
     _drop_crumbs(grown, ct)
     grown[(on_ct(undecided.astype(np.uint8)) > 0) & (grown == 0)] = IGNORED
     return like(grown, ct)
@@ -95,7 +99,7 @@ def _tube(
     if len(stroke.owners) == 1:
         number = number_of(stroke.owners[0])
         size = _TUBE_MM[number]
-        if number >= 8 and not cut_off[1]:
+        if number >= FIRST_FREE and not cut_off[1]:
             taper = np.interp(curves.arc_lengths(line[::-1])[::-1], (0, _TIP_MM), (0.6, 1))
     else:
         size = _BRIDGE_TUBE_MM if stroke.owners else _IGNORED_TUBE_MM
