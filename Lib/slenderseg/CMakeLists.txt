@@ -168,6 +168,7 @@ slicerMacroBuildScriptedModule(
     training/distribution.py
     training/edits.py
     training/evaluation.py
+    training/false_guides.py
     training/fitting.py
     training/long_scans.py
     training/losses.py

@@ -3,13 +3,16 @@ import pytest
 import SimpleITK as sitk
 import torch
 
+from slenderseg.cartilage import curves
 from slenderseg.io.geometry import like
 from slenderseg.networks.model_file import load_model
 from slenderseg.networks.sampling import features_at, grid_points
 from slenderseg.networks.views import from_unit, with_margin
 from slenderseg.training import anomalies, appearance
 from slenderseg.training.edits import Voxels, apply_edits
-from slenderseg.training.packing import pack_case
+from slenderseg.training.false_guides import along_the_rib, with_wrong_ends
+from slenderseg.training.packing import finer, pack_case
+from slenderseg.training.packs import voxels_at
 from slenderseg.training.samples import segmenter_sample, variant_of
 
 
@@ -72,6 +75,21 @@ def test_slices_thicken_and_keep_the_mean():
     looks = [appearance.with_other_slices(np.random.default_rng(seed), hu, voxel_mm=1.5) for seed in range(30)]
     assert min(look.std() for look in looks) < 18
     assert all(abs(look.mean() - 100) < 1.5 for look in looks)
+
+
+def test_a_guide_tells_nothing_of_where_a_free_tip_ends(pack):
+    line = anomalies.anatomy_of(pack).line("L8")
+    guides = [with_wrong_ends(line, True, pack, np.random.default_rng(seed)) for seed in range(60)]
+    early, late = np.quantile([curves.length(guide) - curves.length(line) for guide in guides], (0.2, 0.8))
+    assert early < -15 < 5 < late
+
+
+def test_a_guide_can_follow_a_low_rib_that_the_fine_pack_keeps(phantom, pack):
+    fine = finer(pack, phantom.ct, phantom.labels, 1.0)
+    for name in ("L8", "R9", "L10"):
+        guide = along_the_rib(anomalies.anatomy_of(fine).line(name), fine, np.random.default_rng(0))
+        assert np.linalg.norm(guide[0] - phantom.lines_mm[name][0]) > 22
+        assert np.median(fine.hu[voxels_at(fine, curves.extended(guide, 10)[:20])]) > 150
 
 
 def edited(pack, anomaly):

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from slenderseg.cartilage import curves
-from slenderseg.cartilage.anatomy import IGNORED, LABELS, NAMES
+from slenderseg.cartilage.anatomy import FIRST_FREE, IGNORED, LABELS, NAMES, PER_SIDE
 from slenderseg.cartilage.centerlines import centerline_of
 from slenderseg.cartilage.solid import solids_of
 from slenderseg.cartilage.unfolding import fit_chest_wall
@@ -25,9 +25,10 @@ from slenderseg.io.geometry import (
     world_to_index,
 )
 from slenderseg.networks.presets import Preprocessing
-from slenderseg.training.packs import Pack
+from slenderseg.training.packs import Pack, voxels_at
 
 _FINE_MARGIN_MM = 30.0
+_UP_THE_RIB_MM = np.array([0, 22, 18])
 _LINE_POINTS = 64
 
 
@@ -61,7 +62,8 @@ def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing, 
 
 def finer(pack: Pack, ct: sitk.Image, labels: sitk.Image, voxel_mm: float, blank: bool = True) -> Pack:
     """The same case with smaller voxels. Blanking what no tube reaches makes it about as small as `pack`."""
-    crop = _cropped(averaged(ct, voxel_mm), pack.cartilage_points_mm, _FINE_MARGIN_MM)
+    ribs = _along_low_ribs(pack)
+    crop = _cropped(averaged(ct, voxel_mm), np.vstack([pack.cartilage_points_mm, ribs]), _FINE_MARGIN_MM)
     fine = replace(pack, coarse_hu=pack.coarse_hu[:0], **_volumes(crop, upright(labels), voxel_mm))
 
     def on_crop(mask: np.ndarray) -> np.ndarray:
@@ -70,8 +72,17 @@ def finer(pack: Pack, ct: sitk.Image, labels: sitk.Image, voxel_mm: float, blank
     near = np.ones(fine.hu.shape, bool)
     if blank:
         spacing = np.ptp(pack.box_mm, axis=0)[::-1] / pack.hu.shape
-        near = on_crop(ndimage.distance_transform_edt(pack.share == 0, spacing) < _FINE_MARGIN_MM)
+        is_clear = pack.share == 0
+        is_clear[voxels_at(pack, ribs)] = False
+        near = on_crop(ndimage.distance_transform_edt(is_clear, spacing) < _FINE_MARGIN_MM)
     return replace(fine, hu=fine.hu * near, organs=on_crop(pack.organs) & near)
+
+
+def _along_low_ribs(pack: Pack) -> np.ndarray:
+    """A point on the rib of each 8th to 10th: the refiner must learn those ribs to tell them from stubs."""
+    lines = pack.lines_mm.reshape(2, PER_SIDE, -1, 3)[:, FIRST_FREE - 1 :]
+    junctions = lines[~np.isnan(lines[:, :, 0, 0])][:, 0]
+    return junctions + _UP_THE_RIB_MM
 
 
 def _volumes(crop: sitk.Image, labels: sitk.Image, voxel_mm: float) -> dict[str, np.ndarray]:

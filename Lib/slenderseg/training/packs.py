@@ -39,6 +39,13 @@ class Pack:
     """Whether each line runs from end to end."""
 
 
+def voxels_at(pack: Pack, points_mm: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The nearest, as an index."""
+    size = np.array(pack.hu.shape[::-1])
+    places = (points_mm - pack.box_mm[0]) / np.ptp(pack.box_mm, axis=0) * size
+    return tuple(np.clip(places, 0, size - 1).astype(int).T[::-1])
+
+
 def write_pack(path: Path, pack: Pack) -> None:
     np.savez_compressed(packed := io.BytesIO(), format_version=_FORMAT_VERSION, **vars(pack))
     write_whole(path, bytes_writer(packed.getvalue()))

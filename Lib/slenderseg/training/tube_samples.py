@@ -14,6 +14,7 @@ from slenderseg.networks.views import Volume, windowed
 from slenderseg.training import appearance
 from slenderseg.training.anomalies import Anatomy, anatomy_of, random_anatomy
 from slenderseg.training.edits import Voxels, apply_edits
+from slenderseg.training.false_guides import along_the_rib, with_wrong_ends
 from slenderseg.training.packs import Pack
 from slenderseg.training.samples import Sample, labels_at
 
@@ -45,14 +46,21 @@ class TubeSamples(Dataset[Sample]):
         altering = random if self.augment else None
         anatomy = random_anatomy(pack, random) if self.augment else anatomy_of(pack)
         name, line = _chosen(anatomy, pack, random)
-        points = _points(line, name, pack, random, self.augment)
+        number, guide = number_of(name), line
+        is_at_rib = self.augment and number >= FIRST_FREE and random.random() < 0.35
+        if is_at_rib:
+            guide = along_the_rib(line, pack, random)
+        elif self.augment:
+            guide = with_wrong_ends(line, number >= FIRST_FREE, pack, random)
+        points = _points(guide, name, pack, random, self.augment, is_at_rib)
         voxels, organs, in_scan = _looked_up(pack, points, altering)
         apply_edits(anatomy.edits, voxels)
-        number, hu = number_of(name), voxels.hu
-        if altering and number >= FIRST_FREE and random.random() < 0.15:
-            # Most scans end about where a low rib does, and the cut rib is easily taken for its cartilage.
-            in_scan &= points[..., 2] >= line[0, 2] + random.uniform(-10, 9)
+        hu = voxels.hu
+        if is_at_rib:
             number = int(random.integers(number, PER_SIDE + 1))
+            if random.random() < 0.7:
+                # Most scans end about where a low rib does, and the cut rib is easily taken for its cartilage.
+                in_scan &= points[..., 2] >= line[0, 2] + random.uniform(-11, 16)
         if altering:
             hu = _altered(random, hu, organs * (1 - voxels.share))
             number = int(np.clip(number + random.choice((-1, 0, 1), p=(0.06, 0.88, 0.06)), 1, PER_SIDE))
@@ -75,11 +83,11 @@ def _chosen(anatomy: Anatomy, pack: Pack, random: np.random.Generator) -> tuple[
     return name, pack.cartilage_points_mm[[0, -1]] + np.eye(2, 3) if line is None else line
 
 
-def _points(line: np.ndarray, name: str, pack: Pack, random: np.random.Generator, augment: bool) -> Tensor:
+def _points(
+    line: np.ndarray, name: str, pack: Pack, random: np.random.Generator, augment: bool, is_at_rib: bool
+) -> Tensor:
     cage, stretch, roll = cage_around(pack.cartilage_points_mm), np.ones(3), 0.0
     if augment:
-        lost = np.minimum(random.exponential((3, 9 if number_of(name) > 7 else 3)), 0.3 * len(line)).astype(int)
-        line = line[lost[0] : len(line) - lost[1]]
         stretch, roll = np.exp(random.normal(0, 0.09) + random.normal(0, 0.07, 3)), random.normal(0, 0.16)
     step = cage.voxel_mm * stretch[0]
     centres = tube_along(line, name[0], cage.axis_xy_mm, step, _STATIONS).centres_mm.numpy()
@@ -89,7 +97,10 @@ def _points(line: np.ndarray, name: str, pack: Pack, random: np.random.Generator
         centres = centres + wander * random.uniform(0.2, 1.3) * (1 + past_ends[:, None] / 20)
     tube = tube_along(centres, name[0], cage.axis_xy_mm, step)
     first, last = _STATIONS - _BEYOND, max(len(tube.centres_mm) - 2 * _STATIONS + _BEYOND, _STATIONS - _BEYOND)
-    start = random.choice([first + random.integers(16), last - random.integers(20), random.integers(first, last + 1)])
+    starts = [first + random.integers(16), random.integers(first, last + 1), last - random.integers(24)]
+    start = random.choice(starts, p=(0.15, 0.15, 0.7) if number_of(name) >= FIRST_FREE else (0.3, 0.3, 0.4))
+    if is_at_rib:
+        start = _STATIONS + random.integers(-16, 8)
     start = int(np.clip(start, 0, len(tube.centres_mm) - _STATIONS))
     turn = torch.tensor([[1, 0, 0], [0, np.cos(roll), np.sin(roll)], [0, -np.sin(roll), np.cos(roll)]]).float()
     part = Tube(tube.centres_mm[start:][:_STATIONS], turn @ tube.axes[start:][:_STATIONS], step)
