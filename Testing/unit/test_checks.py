@@ -52,3 +52,9 @@ def test_the_models_doubts_last_until_review(phantom):
     )
     assert findings.cartilages["L6"].doubts == (checks.UNSURE_NUMBER,)
     assert findings.cartilages["L7"].doubts == ()
+
+
+def test_a_glimpse_is_a_doubt_until_the_cartilage_is_drawn(phantom):
+    tags = {name: {DOUBTS_TAG: checks.GLIMPSED} for name in ("L10", "R10")}
+    findings = examine(phantom.ct, Segmentation(sitk.ChangeLabel(phantom.labels, {10: 0}), tags))
+    assert doubted(findings, checks.GLIMPSED) == {"L10"}

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
-import SimpleITK as sitk
+import torch
 
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
 from slenderseg.cartilage.review import CONFIDENCE_TAG, DOUBTS_TAG
-from slenderseg.cartilage.ribs import has_bone_below, next_rib_end
+from slenderseg.cartilage.ribs import next_rib_end
 from slenderseg.networks.confidence import Evidence, shows_a_chest
-from slenderseg.networks.tracking import Guide, split_at_hairpins
+from slenderseg.networks.tracking import Guide, Track, split_at_hairpins
+from slenderseg.networks.tubes import tube_along
 
 
 def guide(name, *corners):
@@ -26,6 +27,15 @@ def test_a_gentle_turn_over_a_broad_bridge_is_split_too():
     assert sorted(part.line_mm[0, 2].round() for part in parts) == [-25, 25]
 
 
+@pytest.mark.parametrize(("between", "lengths"), [(0.35, [59]), (0.05, [24, 24])])
+def test_a_track_is_one_line_over_a_faint_stretch_and_two_over_a_gap(between, lengths):
+    chances = torch.zeros(2, 60, 32, 24)
+    chances[0, :, 15:17, 11:13] = 0.9
+    chances[0, 25:35, 15:17, 11:13] = between
+    tube = tube_along(np.array([(80.0, 0, 0), (21, 0, 0)]), "L", np.array([0, 100]), 1.0)
+    assert [round(curves.length(line)) for line in Track("L8", tube, 1.0, chances).unbroken_lines_mm()] == lengths
+
+
 @pytest.mark.parametrize(("above", "below"), [("L8", "L9"), ("R9", "R10")])
 def test_a_low_ribs_end_is_found_from_the_one_above(phantom, above, below):
     end = next_rib_end(phantom.ct, phantom.lines_mm[above][0], above[0], 1.0)
@@ -35,13 +45,6 @@ def test_a_low_ribs_end_is_found_from_the_one_above(phantom, above, below):
 
 def test_no_rib_is_found_below_the_last(phantom):
     assert next_rib_end(phantom.ct, phantom.lines_mm["L10"][0], "L", 1.0) is None
-
-
-def test_padding_does_not_hide_that_the_ribs_are_cut(phantom):
-    junction = phantom.lines_mm["L8"][:1]
-    cut = phantom.ct[:, :, phantom.ct.TransformPhysicalPointToIndex(junction[0].tolist())[2] + 1 :]
-    scans = phantom.ct, cut, sitk.ConstantPad(cut, (0, 0, 20), (0, 0, 0), 0)
-    assert [has_bone_below(scan, junction, 1.0) for scan in scans] == [True, False, False]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ NOT_FOUND = "it should be in the scan but was not found"
 UNSURE_NUMBER = "the model is unsure of its number"
 UNSURE_EXTENT = "the model is unsure of its extent"
 MODEL_DOUBTS = (UNSURE_NUMBER, UNSURE_EXTENT)
+GLIMPSED = "a little of it may show, but the model was too unsure to draw it"
 
 Doubts = Iterator[tuple[str, str]]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import SimpleITK as sitk
 
-from slenderseg.cartilage.checks import MODEL_DOUBTS, WRONG_SIDE, anatomical_doubts
+from slenderseg.cartilage.checks import GLIMPSED, MODEL_DOUBTS, WRONG_SIDE, anatomical_doubts
 from slenderseg.cartilage.counting import count_in_words, count_landmarks
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.measures import Cartilage, measure_cartilages
@@ -41,7 +41,8 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
     for name, anatomical in anatomical_doubts(cartilages, body_midline_x(ct), bool(landmarks)).items():
         # The model's doubts cannot be worked out from voxels, so they stay until a person has reviewed it.
         inherited = [] if cartilages[name].reviewed else tags[name].get(DOUBTS_TAG, "").split("; ")
-        doubts = (*(doubt for doubt in MODEL_DOUBTS if doubt in inherited), *anatomical)
+        applicable = MODEL_DOUBTS if cartilages[name].volume_ml else (*MODEL_DOUBTS, GLIMPSED)
+        doubts = (*(doubt for doubt in applicable if doubt in inherited), *anatomical)
         cartilages[name] = replace(cartilages[name], doubts=doubts)
         tags[name] |= {STATUS_TAG: cartilages[name].status, DOUBTS_TAG: "; ".join(doubts)}
 

@@ -17,7 +17,6 @@ _FIELD_MM = np.array([(-30, -12, -66), (36, 96, 54)])
 _THICKEST_MM, _SHORTEST_MM, _LAST_STRETCH_MM = 16, 36, 27
 _APART_MM = (11, 50)
 _BRIGHTER_HU = (95, 135, 180, 230)
-_BONE_HU, _LEAST_BONE_MM2, _TRUNK_MM = 200, 100, 240
 
 
 @dataclass(frozen=True)
@@ -42,14 +41,6 @@ def next_rib_end(ct: sitk.Image, junction_mm: np.ndarray, side: str, scale: floa
     nearest = min(apart for apart, _ in below)
     end = next(end for apart, end in below if apart < nearest + _APART_MM[0] / 2)
     return RibEnd(junction_mm + outwards * end.point_mm, curves.unit(outwards * end.heading))
-
-
-def has_bone_below(ct: sitk.Image, points_mm: np.ndarray, scale: float) -> bool:
-    """If not even the spine goes on, the skeleton is cut off there, though padding may follow."""
-    across = np.arange(-_TRUNK_MM, _TRUNK_MM, 2 * _STEP_MM)
-    level = np.stack(np.meshgrid(across, across, [-_STEP_MM]), axis=-1)
-    hu = sample(ct, points_mm[points_mm[:, 2].argmin()] + scale * level)
-    return bool((hu > _BONE_HU).sum() * (2 * _STEP_MM) ** 2 > _LEAST_BONE_MM2)
 
 
 def _stripes(picture: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:

@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 
 from slenderseg.cartilage.anatomy import NAMES
+from slenderseg.cartilage.checks import GLIMPSED
 from slenderseg.cartilage.label_files import Segmentation
+from slenderseg.cartilage.review import DOUBTS_TAG
 from slenderseg.cartilage.tidying import tidied
 from slenderseg.errors import InputError
 from slenderseg.io.geometry import in_order_of, like, slices_covering, upright
 from slenderseg.io.volumes import check_hounsfield
 from slenderseg.networks.confidence import Evidence, evidence_for, shows_a_chest
-from slenderseg.networks.following import followed
+from slenderseg.networks.following import Followed, followed
 from slenderseg.networks.looks import Look, locate, looks_at
 from slenderseg.networks.resampling import coarser, volume_of
 from slenderseg.networks.tensors import as_array
@@ -55,7 +57,8 @@ def segmented_from(looks: list[Look], ct: sitk.Image, network: TGDM) -> Segmente
     block = slices_covering(scan, box + _BEYOND_THE_BOX * np.ptp(box, axis=0).max())
     part = scan[block[::-1]]
     landmarks = _by_name(torch.stack([look.landmarks_mm for look in looks]).mean(0), network)
-    tracks, sureness = followed(looks, landmarks, scan, part, network) if network.refiner else ([], {})
+    fine = followed(looks, landmarks, scan, part, network) if network.refiner else Followed()
+    tracks, sureness = fine.tracks, fine.sureness
     courses = landmarks | {
         name: np.concatenate([one.line_mm for one in tracks if one.name == name and not one.is_empty])
         for name in sureness
@@ -67,7 +70,8 @@ def segmented_from(looks: list[Look], ct: sitk.Image, network: TGDM) -> Segmente
         raise InputError(_NO_CHEST)
     labels = np.zeros(scan.GetSize()[::-1], np.uint8)
     labels[block] = sitk.GetArrayViewFromImage(found)
-    tags = {name: one.tags() for name, one in evidence.items()}
+    tags = {name: {DOUBTS_TAG: GLIMPSED} for name in [*fine.glimpsed, *sureness]}
+    tags |= {name: one.tags() for name, one in evidence.items()}
     template = _by_name(from_unit(network.segmenter.psm.template, looks[0].box_mm), network)
     return Segmented(Segmentation(in_order_of(like(labels, scan), ct), tags), landmarks, template, evidence)
 

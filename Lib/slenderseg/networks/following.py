@@ -1,14 +1,13 @@
 """From the segmenter's looks to tracks that are each one cartilage, named by the whole cage."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import SimpleITK as sitk
 
 from slenderseg.cartilage.anatomy import FIRST_FREE, PER_SIDE
 from slenderseg.cartilage.numbering import Strand, numbered
-from slenderseg.cartilage.ribs import has_bone_below
 from slenderseg.networks.guides import guide_below, guides_for_rest, guides_from, likely_in
 from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.resampling import volume_of
@@ -16,23 +15,31 @@ from slenderseg.networks.tensors import as_array
 from slenderseg.networks.tgdm import TGDM
 from slenderseg.networks.tracking import Guide, Track, track
 from slenderseg.networks.tubes import cage_around
-from slenderseg.networks.views import Volume
 
 _CROSSED, _SAME = (0.25, 0.8), 0.6
 _SEEN = 0.3
-_WHOLE_VOXELS, _FEWEST_STATIONS = 6000, 10
-_STUB_STATIONS = (5, 20)
-_UNLIKE_BONE_HU = 150
+_WHOLE_VOXELS = 6000
+_SURE_ALONE = 0.8
+"""At a rib's end. A weaker find is often just the rib, cut by the scan."""
+
+
+@dataclass(frozen=True)
+class Followed:
+    tracks: list[Track] = field(default_factory=list)
+    """Faint ones stay, emptied, as a vote against the segmenter."""
+    sureness: dict[str, float] = field(default_factory=dict)
+    """Of each name that a track has."""
+    glimpsed: list[str] = field(default_factory=list)
+    """Seen at a rib's end, too weakly to be drawn."""
 
 
 def followed(
     looks: list[Look], landmarks: dict[str, np.ndarray], scan: sitk.Image, part: sitk.Image, network: TGDM
-) -> tuple[list[Track], dict[str, float]]:
-    """The tracks, and how sure each name is. Faint tracks stay, emptied, as a vote against the segmenter."""
+) -> Followed:
     likely = likely_in(looks)
     guides = guides_from(likely, landmarks)
     if not guides:
-        return [], {}
+        return Followed()
     cage = cage_around(np.concatenate([guide.line_mm for guide in guides]))
     fine = volume_of(part, cage.voxel_mm * network.preprocessing.fine_voxel_mm, looks[0].box_mm.device)
     tracks = track(guides, fine, cage, network)
@@ -47,14 +54,17 @@ def followed(
         tracks = kept
     seen = [one for one in tracks + added if _is_seen(one, looks)]
     named, sureness = _named(_distinct(seen), looks, cage.voxel_mm)
+    glimpsed = []
     for number in range(FIRST_FREE, PER_SIDE):
-        below = list(_guides_below(number, named, scan, cage.voxel_mm))
-        uncut = [guide.name for guide in below if has_bone_below(scan, guide.line_mm, cage.voxel_mm)]
-        for one in track(below, fine, cage, network):
-            if _is_overlooked(one, named, fine, is_rib_cut=one.name not in uncut):
+        for one in track(list(_guides_below(number, named, scan, cage.voxel_mm)), fine, cage, network):
+            if one.is_empty or any(_share_in(one, other) >= _CROSSED[0] for other in named):
+                continue
+            if one.strength < _SURE_ALONE:
+                glimpsed.append(one.name)
+            else:
                 named.append(one)
                 sureness[one.name] = sureness[f"{one.name[0]}{number}"]
-    return named + [one.emptied() for one in tracks + added if one.is_faint], sureness
+    return Followed(named + [one.emptied() for one in tracks + added if one.is_faint], sureness, glimpsed)
 
 
 def _guides_below(number: int, tracks: list[Track], scan: sitk.Image, scale: float) -> Iterator[Guide]:
@@ -77,17 +87,6 @@ def _distinct(tracks: list[Track]) -> list[Track]:
 def _is_seen(one: Track, looks: list[Look]) -> bool:
     """Both networks must be for it: alone, the refiner takes muscle in an empty bed for cartilage."""
     return not one.is_faint and bool(foreground_at(looks, one.points_mm[::8]).mean() > _SEEN)
-
-
-def _is_overlooked(one: Track, named: list[Track], fine: Volume, is_rib_cut: bool) -> bool:
-    """At a rib's end the refiner's word is enough, unless what it found is a scrap, the rib, or a known cartilage."""
-    if one.is_faint or any(_share_in(one, other) >= _CROSSED[0] for other in named):
-        return False
-    # A rib that ends in the scan bears a cartilage, if only a calcified stub. A cut rib looks just like one.
-    if not is_rib_cut and _STUB_STATIONS[0] <= len(one.centres) <= _STUB_STATIONS[1]:
-        return True
-    hu, _ = fine.scanned_at(one.points_mm[::8, None, None])
-    return len(one.centres) >= _FEWEST_STATIONS and bool(hu.median() < _UNLIKE_BONE_HU)
 
 
 def _named(tracks: list[Track], looks: list[Look], scale: float) -> tuple[list[Track], dict[str, float]]:

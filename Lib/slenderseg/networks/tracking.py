@@ -24,7 +24,7 @@ _BEYOND = 26
 _ROUNDS = 3
 _TUBES_AT_ONCE = 4
 _LONGEST_MM = 280.0
-_FEWEST_VOXELS, _FAINT = 25, 0.68
+_FEWEST_VOXELS, _FAINT, _GAP = 25, 0.68, 0.2
 _BEND_VOXELS, _SHARPEST_BEND = 12, np.radians(80)
 """No traced cartilage turns by over 50 degrees between two stretches of that length."""
 
@@ -58,9 +58,13 @@ class Track:
         return len(self.points_mm) < _FEWEST_VOXELS
 
     @property
+    def strength(self) -> float:
+        """The refiner's mean chance within what it found."""
+        return 0.0 if self.is_empty else float(self.chances[0][self.chances[0] > 0.5].mean())
+
+    @property
     def is_faint(self) -> bool:
-        """Even within what it found, the refiner is barely for it."""
-        return self.is_empty or bool(self.chances[0][self.chances[0] > 0.5].mean() < _FAINT)
+        return self.strength < _FAINT
 
     def emptied(self) -> "Track":
         return replace(self, chances=self.chances * self.chances.new_tensor([0, 1])[:, None, None, None])
@@ -82,9 +86,18 @@ class Track:
 
     @cached_property
     def line_mm(self) -> np.ndarray:
-        stations = self.centres[:, 0].astype(int)
-        centres, axes = as_array(self.tube.centres_mm)[stations], as_array(self.tube.axes)[stations]
-        return curves.smoothed(centres + (self.voxel_mm * self.centres[:, None, 1:] @ axes[:, 1:])[:, 0], 5)
+        return self._line_through(self.centres)
+
+    def unbroken_lines_mm(self) -> list[np.ndarray]:
+        """`line_mm`, cut wherever the refiner sees a gap and not just a faint stretch."""
+        is_gap = as_array(self.chances[0].amax((1, 2))) < _GAP
+        cuts = np.flatnonzero(np.diff(np.cumsum(is_gap)[self.centres[:, 0].astype(int)])) + 1
+        return [self._line_through(centres) for centres in np.split(self.centres, cuts) if len(centres) > 2]
+
+    def _line_through(self, centres: np.ndarray) -> np.ndarray:
+        stations = centres[:, 0].astype(int)
+        middles, axes = as_array(self.tube.centres_mm)[stations], as_array(self.tube.axes)[stations]
+        return curves.smoothed(middles + (self.voxel_mm * centres[:, None, 1:] @ axes[:, 1:])[:, 0], 5)
 
     def at(self, points_mm: Tensor) -> tuple[Tensor, Tensor]:
         """Its two chances there, and a weight that fades to 0 at the tube's walls and ends."""
@@ -157,7 +170,7 @@ def _grid(tube: Tube, voxel_mm: float) -> Tensor:
 
 def _joined_to_guide(chances: Tensor) -> Tensor:
     """What lies past a gap, such as the cartilage across the sternum, is another one."""
-    parts, _ = ndimage.label(as_array(chances[0]) > 0.2, np.ones((3, 3, 3)))
+    parts, _ = ndimage.label(as_array(chances[0]) > _GAP, np.ones((3, 3, 3)))
     middle = parts[_BEYOND:-_BEYOND, SECTION[0] // 4 : -SECTION[0] // 4]
     own = chances[0] * as_tensor((parts == 0) | np.isin(parts, middle), chances.device)
     return torch.stack([own, chances.sum(0).clamp(max=1) - own])

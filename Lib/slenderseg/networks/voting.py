@@ -7,7 +7,8 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
-from slenderseg.cartilage.anatomy import FIRST_FREE, LABELS, NAMES, PER_SIDE
+from slenderseg.cartilage.anatomy import FIRST_FREE, LABELS, NAMES, PER_SIDE, number_of
+from slenderseg.cartilage.threads import thread_along
 from slenderseg.io.geometry import filling, index_to_world, labels_on_grid, like
 from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.refiner import SECTION
@@ -30,6 +31,12 @@ def voted(looks: list[Look], tracks: list[Track], part: sitk.Image) -> sitk.Imag
         values[tuple(voxels.T)] = as_array(
             torch.cat([_vote(looks, tracks, at) for at in points.split(_POINTS_AT_ONCE)])
         )
+    for track in tracks:
+        if number_of(track.name) >= FIRST_FREE and not track.is_empty:
+            for line in track.unbroken_lines_mm():
+                # Only free voxels: a tip that runs into its neighbour must not cut that in two.
+                thread = thread_along(part, line)
+                values[thread] = np.where(values[thread], values[thread], LABELS[track.name])
     return like(values, part)
 
 
