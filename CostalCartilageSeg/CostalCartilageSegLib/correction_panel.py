@@ -86,6 +86,6 @@ class CorrectionPanel:
         case.mark_reviewed([name], not is_reviewed(case.annotation.tags[name]))
 
     def _review_all(self, case: Case, _name: str) -> None:
-        missing = [name for name, c in case.findings.cartilages.items() if c.status == "absent" and not c.reviewed]
+        missing = case.findings.perhaps_missed
         if not missing or self.context.agrees(f"This also confirms that {', '.join(missing)} is absent. Go on?"):
             case.mark_reviewed(list(NAMES))

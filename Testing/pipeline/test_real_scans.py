@@ -5,10 +5,11 @@ import torch
 
 from slenderseg import api
 from slenderseg.cartilage import curves
-from slenderseg.cartilage.checks import NO_COUNT
+from slenderseg.cartilage.checks import GLIMPSED, NO_COUNT
 from slenderseg.cartilage.findings import examine
 from slenderseg.cartilage.growing import grow_labels
 from slenderseg.cartilage.measures import measure_cartilages
+from slenderseg.cartilage.review import DOUBTS_TAG
 from slenderseg.cartilage.tracing import read_tracing, traced_lines
 from slenderseg.cartilage.unfolding import chest_axis
 from slenderseg.io.geometry import like, upright
@@ -34,7 +35,7 @@ def test_the_shipped_model_saw_no_test_scan():
 @needs_scans
 def test_cartilages_are_found_and_numbered(accuracies):
     assert len(accuracies) == 5
-    assert sum(len(one.not_right) for one in accuracies) <= 0.06 * sum(len(one.outcomes) for one in accuracies)
+    assert sum(len(one.not_right) for one in accuracies) <= 0.02 * sum(len(one.outcomes) for one in accuracies)
     assert not any(one.swapped for one in accuracies)
     assert np.mean([one.dsc for one in accuracies]) >= 0.82
     assert np.mean([one.nsd for one in accuracies]) >= 0.78
@@ -62,9 +63,10 @@ def test_the_lower_chest_of_a_held_out_scan_keeps_its_numbers_and_doubts_them():
 
 @needs_scans
 @pytest.mark.parametrize(("case", "is_found"), [("lctsc_c04", True), ("cptac_lscc_c3n00247", False)])
-def test_a_calcified_stub_counts_as_a_10th_and_a_cut_rib_does_not(case, is_found):
+def test_a_calcified_stub_counts_as_a_10th_and_a_cut_rib_is_only_a_doubt(case, is_found):
     segmented = segment_cartilages(read_ct(scan_of(case)), load_model().network, torch.device("cpu"))
     assert ("R9" in segmented.evidence, "R10" in segmented.evidence) == (True, is_found)
+    assert (GLIMPSED in segmented.segmentation.tags["R10"][DOUBTS_TAG]) != is_found
 
 
 @needs_scans

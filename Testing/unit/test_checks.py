@@ -1,11 +1,12 @@
 import pytest
 import SimpleITK as sitk
 
-from slenderseg.cartilage import checks
+from slenderseg.cartilage import checks, corrections
+from slenderseg.cartilage.annotation import annotation_of
 from slenderseg.cartilage.findings import examine
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.review import DOUBTS_TAG, REVIEW_TAG
-from slenderseg.io.geometry import like
+from slenderseg.io.geometry import averaged, labels_on_grid, like
 
 SWAP_SIDES = {label: (label + 9) % 20 + 1 for label in range(1, 21)}
 
@@ -58,3 +59,26 @@ def test_a_glimpse_is_a_doubt_until_the_cartilage_is_drawn(phantom):
     tags = {name: {DOUBTS_TAG: checks.GLIMPSED} for name in ("L10", "R10")}
     findings = examine(phantom.ct, Segmentation(sitk.ChangeLabel(phantom.labels, {10: 0}), tags))
     assert doubted(findings, checks.GLIMPSED) == {"L10"}
+
+
+def test_a_glimpse_outside_the_scan_needs_a_persons_word(phantom):
+    labels, tags = sitk.ChangeLabel(phantom.labels, {10: 0, 20: 0}), {"L10": {DOUBTS_TAG: checks.GLIMPSED}}
+    findings = examine(phantom.ct[:, :, 55:], Segmentation(labels[:, :, 55:], tags))
+    assert findings.cartilages["L10"].status == "outside_scan"
+    assert findings.perhaps_missed == ["L10"]
+
+
+def test_doubts_go_with_the_voxels_and_a_glimpse_goes_nowhere(phantom):
+    doubts = {"L7": checks.UNSURE_EXTENT, "L8": checks.UNSURE_NUMBER, "L10": checks.GLIMPSED}
+    tags = {name: {DOUBTS_TAG: doubt} for name, doubt in doubts.items()}
+    annotation = annotation_of(Segmentation(sitk.ChangeLabel(phantom.labels, {10: 0}), tags))
+    changed = corrections.shift(corrections.renumber(annotation, "L8", "L7"), "L", 1)
+    assert {name: tags[DOUBTS_TAG] for name, tags in changed.tags.items() if DOUBTS_TAG in tags} == {
+        "L8": f"{checks.UNSURE_NUMBER}; {checks.UNSURE_EXTENT}"
+    }
+
+
+def test_thick_slices_put_the_low_cartilages_in_doubt_until_review(phantom):
+    ct = averaged(phantom.ct, 5.0)
+    findings = examine(ct, Segmentation(labels_on_grid(phantom.labels, ct), {"L7": {REVIEW_TAG: "completed"}}))
+    assert doubted(findings, checks.THICK_SLICES) == {f"{side}{n}" for side in "LR" for n in range(6, 11)} - {"L7"}

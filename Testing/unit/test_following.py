@@ -6,9 +6,12 @@ from slenderseg.cartilage import curves
 from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
 from slenderseg.cartilage.review import CONFIDENCE_TAG, DOUBTS_TAG
 from slenderseg.cartilage.ribs import next_rib_end
+from slenderseg.io.geometry import filling, sample
 from slenderseg.networks.confidence import Evidence, shows_a_chest
+from slenderseg.networks.looks import Look
 from slenderseg.networks.tracking import Guide, Track, split_at_hairpins
 from slenderseg.networks.tubes import tube_along
+from slenderseg.networks.voting import voted
 
 
 def guide(name, *corners):
@@ -34,6 +37,19 @@ def test_a_track_is_one_line_over_a_faint_stretch_and_two_over_a_gap(between, le
     chances[0, 25:35, 15:17, 11:13] = between
     tube = tube_along(np.array([(80.0, 0, 0), (21, 0, 0)]), "L", np.array([0, 100]), 1.0)
     assert [round(curves.length(line)) for line in Track("L8", tube, 1.0, chances).unbroken_lines_mm()] == lengths
+
+
+def test_a_tip_between_slices_is_drawn_and_does_not_cut_the_cartilage_that_it_crosses():
+    box = np.array([(0.0, -20, -20), (100, 20, 20)])
+    foreground, numbers = torch.zeros(20, 20, 50), torch.zeros(20, 1, 1, 1)
+    foreground[:, 7:13, 22:28], numbers[7] = 1, 9
+    look = Look(torch.tensor(box).float(), foreground, [numbers], torch.empty(0))
+    chances = torch.zeros(2, 60, 32, 24)
+    chances[0, :, 15:17, 11:13], chances[1, 24:36] = 0.55, 1
+    tip = Track("L9", tube_along(np.array([(80.0, 0, 0), (21, 0, 0)]), "L", np.array([50, 500]), 1.0), 1.0, chances)
+    chances[0, 24:36] *= 0.4
+    labels = voted([look], [tip], filling(np.zeros((8, 40, 100), np.uint8), box))
+    assert sample(labels, np.array([(x, 0, 1) for x in (25, 40, 50, 60, 75)]), 0, 0).tolist() == [9, 9, 8, 9, 9]
 
 
 @pytest.mark.parametrize(("above", "below"), [("L8", "L9"), ("R9", "R10")])

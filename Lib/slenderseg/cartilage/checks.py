@@ -17,16 +17,19 @@ NO_COUNT = "neither the first rib nor the sternal angle is there to count from"
 UNEQUAL_LENGTH = "its length is unlike that on the other side"
 NO_CENTERLINE = "no centerline could be traced, so it has no length"
 NOT_FOUND = "it should be in the scan but was not found"
+THICK_SLICES = "the slices are too thick to place its ends"
 UNSURE_NUMBER = "the model is unsure of its number"
 UNSURE_EXTENT = "the model is unsure of its extent"
 MODEL_DOUBTS = (UNSURE_NUMBER, UNSURE_EXTENT)
 GLIMPSED = "a little of it may show, but the model was too unsure to draw it"
 
+_THICK_SLICE_MM, _FIRST_STEEP = 4.0, 6
+
 Doubts = Iterator[tuple[str, str]]
 
 
 def anatomical_doubts(
-    cartilages: dict[str, Cartilage], body_midline_x: float, has_count: bool
+    cartilages: dict[str, Cartilage], body_midline_x: float, has_count: bool, slice_mm: float
 ) -> dict[str, tuple[str, ...]]:
     centres = {name: c.centre_mm for name, c in cartilages.items() if c.centre_mm is not None}
     uncut = {name: centre for name, centre in centres.items() if cartilages[name].status != "truncated"}
@@ -36,6 +39,7 @@ def anatomical_doubts(
         *_levels(uncut),
         *_count(cartilages, has_count),
         *_lengths(cartilages),
+        *_slices(cartilages, slice_mm),
     ]
     return {name: tuple(dict.fromkeys(reason for whose, reason in doubts if whose == name)) for name in cartilages}
 
@@ -92,3 +96,11 @@ def _lengths(cartilages: dict[str, Cartilage]) -> Doubts:
             shorter, longer = sorted((lengths[name], lengths[opposite(name)]))
             if longer - shorter > max(12, 0.18 * longer):
                 yield name, UNEQUAL_LENGTH
+
+
+def _slices(cartilages: dict[str, Cartilage], slice_mm: float) -> Doubts:
+    """From the 6th down, cartilages climb side by side, and thick slices merge their ends for both networks alike."""
+    if slice_mm > _THICK_SLICE_MM + 0.01:
+        for name, cartilage in cartilages.items():
+            if number_of(name) >= _FIRST_STEEP and cartilage.volume_ml and not cartilage.reviewed:
+                yield name, THICK_SLICES

@@ -11,6 +11,7 @@ from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import LABELS, NAMES, PER_SIDE
 from slenderseg.cartilage.annotation import NO_VOXELS, Annotation, indices_of, points_of
 from slenderseg.cartilage.centerlines import from_the_rib
+from slenderseg.cartilage.checks import MODEL_DOUBTS
 from slenderseg.cartilage.growing import grow_labels
 from slenderseg.cartilage.review import BRUSHED_TAG, DOUBTS_TAG, IN_PROGRESS, REVIEW_TAG, REVIEWED
 from slenderseg.cartilage.solid import solids_of
@@ -34,7 +35,7 @@ def renumber(annotation: Annotation, name: str, new_name: str) -> Annotation:
     if not len(annotation.voxels[new_name]):
         return swap(annotation, name, new_name)
     joined = np.union1d(annotation.voxels[name], annotation.voxels[new_name])
-    tags = _lasting(annotation.tags[name]) | _lasting(annotation.tags[new_name])
+    tags = _lasting(annotation.tags[name], annotation.tags[new_name])
     return _with(_with(annotation, new_name, joined, tags), name, NO_VOXELS, {})
 
 
@@ -138,8 +139,11 @@ def _check_two(name: str, other: str) -> None:
         raise InputError(f"Both are {name}. Choose another number in the list beside the button.")
 
 
-def _lasting(tags: dict[str, str]) -> dict[str, str]:
-    return {key: tags[key] for key in (BRUSHED_TAG, DOUBTS_TAG) if tags.get(key)}
+def _lasting(*sources: dict[str, str]) -> dict[str, str]:
+    """What goes with these segments' voxels to another number."""
+    doubts = [doubt for doubt in MODEL_DOUBTS if any(doubt in tags.get(DOUBTS_TAG, "") for tags in sources)]
+    lasting = {BRUSHED_TAG: max(tags.get(BRUSHED_TAG, "") for tags in sources), DOUBTS_TAG: "; ".join(doubts)}
+    return {key: value for key, value in lasting.items() if value}
 
 
 def _with(annotation: Annotation, name: str, voxels: np.ndarray, tags: dict[str, str]) -> Annotation:

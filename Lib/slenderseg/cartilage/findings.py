@@ -28,6 +28,11 @@ class Findings:
     def found(self) -> list[Cartilage]:
         return [cartilage for cartilage in self.cartilages.values() if cartilage.volume_ml]
 
+    @property
+    def perhaps_missed(self) -> list[str]:
+        """Those without voxels that may be in the scan, and that no person has confirmed absent."""
+        return [name for name, c in self.cartilages.items() if c.doubts and not c.volume_ml and not c.reviewed]
+
 
 def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
     ct = upright(ct)
@@ -37,8 +42,8 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
     }
     for name, cartilage in cartilages.items():
         cartilages[name] = replace(cartilage, confidence=confidence_in(tags[name]), reviewed=is_reviewed(tags[name]))
-    landmarks = count_landmarks(ct, cartilages)
-    for name, anatomical in anatomical_doubts(cartilages, body_midline_x(ct), bool(landmarks)).items():
+    landmarks, slice_mm = count_landmarks(ct, cartilages), max(ct.GetSpacing())
+    for name, anatomical in anatomical_doubts(cartilages, body_midline_x(ct), bool(landmarks), slice_mm).items():
         # The model's doubts cannot be worked out from voxels, so they stay until a person has reviewed it.
         inherited = [] if cartilages[name].reviewed else tags[name].get(DOUBTS_TAG, "").split("; ")
         applicable = MODEL_DOUBTS if cartilages[name].volume_ml else (*MODEL_DOUBTS, GLIMPSED)
@@ -57,6 +62,6 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
         warnings.append(f"Cut off by the scan: {', '.join(cut)}. Each length is a lower bound.")
     if broken := [name for name, cartilage in cartilages.items() if cartilage.status == "fragmented"]:
         warnings.append(f"In pieces: {', '.join(broken)}. Each length is that of the longest piece.")
-    if (slice_mm := max(ct.GetSpacing())) > THICKEST_SLICE_MM + 0.01:
+    if slice_mm > THICKEST_SLICE_MM + 0.01:
         warnings.append(f"The slices are {slice_mm:.3g} mm apart. Widths, thicknesses and tips are rough.")
     return Findings(cartilages, tuple(filter(None, warnings)), tags, landmarks)

@@ -24,7 +24,7 @@ def add_case(folder: Path, ct: sitk.Image, labels: sitk.Image, findings: Finding
     reviewed = [name for name, tags in findings.tags.items() if is_reviewed(tags)]
     if not any(findings.cartilages[name].volume_ml for name in reviewed):
         raise InputError("No cartilage is marked as reviewed, so there is nothing to learn from. Review one first.")
-    if missing := [name for name, c in findings.cartilages.items() if c.status == "absent" and name not in reviewed]:
+    if missing := findings.perhaps_missed:
         raise InputError(
             f"Not found and not reviewed: {', '.join(missing)}. Draw each, or mark it as absent; "
             "otherwise a model would learn to miss it."
