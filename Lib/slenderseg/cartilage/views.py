@@ -29,8 +29,11 @@ def write_text(
     colour: str | tuple[int, ...],
     anchor: str = "la",
 ) -> None:
-    font = ImageFont.load_default(size)
-    ImageDraw.Draw(picture).text(at, text, colour, font, anchor, stroke_width=1 + size // 18, stroke_fill="black")
+    font, draw = ImageFont.load_default(size), ImageDraw.Draw(picture)
+    # Kept inside the picture, since a name that is cut off loses its side or its doubt.
+    left, _, right, _ = draw.textbbox(at, text, font, anchor)
+    at = at[0] + max(-left, min(0, picture.width - right)), at[1]
+    draw.text(at, text, colour, font, anchor, stroke_width=1 + size // 18, stroke_fill="black")
 
 
 def rgb_of(name: str, light: bool = False) -> tuple[int, ...]:
