@@ -48,6 +48,7 @@ def test_the_usual_donors_are_numbered_and_measured(accuracies):
     assert all(outcome.is_numbered_right for outcome in donors)
     errors = np.abs([outcome.errors_mm for outcome in donors if outcome.true.status == "complete"])
     assert (np.median(errors, axis=0) <= (4, 1, 1)).all()
+    assert np.mean(errors[:, 0] <= 10) >= 0.9
 
 
 @needs_scans
@@ -74,6 +75,13 @@ def test_the_back_alone_is_refused_as_no_chest():
     ct = upright(read_ct(scan_of("lctsc_c09")))
     with pytest.raises(api.InputError, match="CT of the chest"):
         segment_cartilages(ct[:, ct.GetSize()[1] // 2 :, :], load_model().network, torch.device("cpu"))
+
+
+@needs_scans
+def test_a_chest_stored_upside_down_is_refused():
+    ct = upright(read_ct(scan_of("lctsc_c00")))
+    with pytest.raises(api.InputError, match="orientation"):
+        segment_cartilages(like(sitk.GetArrayFromImage(ct)[::-1], ct), load_model().network, torch.device("cpu"))
 
 
 @needs_scans

@@ -39,6 +39,15 @@ def test_a_track_is_one_line_over_a_faint_stretch_and_two_over_a_gap(between, le
     assert [round(curves.length(line)) for line in Track("L8", tube, 1.0, chances).unbroken_lines_mm()] == lengths
 
 
+@pytest.mark.parametrize(("beyond", "undecided_mm"), [(0.0, 0), (0.5, 30), (0.15, 15.3)])
+def test_a_faint_trail_past_the_tip_is_undecided_and_adds_no_length(beyond, undecided_mm):
+    chances = torch.zeros(2, 60, 32, 24)
+    chances[0, :30, 15:17, 11:13], chances[0, 30:, 15:17, 11:13] = 1, beyond
+    chances[0, 50, 3, 3] = 0.9 * (beyond == 0)
+    track = Track("L8", tube_along(np.array([(80.0, 0, 0), (21, 0, 0)]), "L", np.array([0, 100]), 1.0), 1.0, chances)
+    assert (track.length_mm, track.undecided_mm) == pytest.approx((30, undecided_mm), abs=0.01)
+
+
 def test_a_tip_between_slices_is_drawn_and_does_not_cut_the_cartilage_that_it_crosses():
     box = np.array([(0.0, -20, -20), (100, 20, 20)])
     foreground, numbers = torch.zeros(20, 20, 50), torch.zeros(20, 1, 1, 1)
@@ -69,7 +78,8 @@ def test_no_rib_is_found_below_the_last(phantom):
         (Evidence(0.98, 1.0, 0.9, 0, 2), "", "0.90"),
         (Evidence(0.98, 0.6, 0.9, 0, 2), UNSURE_NUMBER, "0.60"),
         (Evidence(0.98, 1.0, 0.5, 0, 2), UNSURE_EXTENT, "0.50"),
-        (Evidence(0.98, 1.0, 0.9, 10, 2), UNSURE_EXTENT, "0.60"),
+        (Evidence(0.98, 1.0, 0.75, 8, 2), "", "0.75"),
+        (Evidence(0.98, 1.0, 0.9, 16, 2), UNSURE_EXTENT, "0.60"),
         (Evidence(0.98, 1.0, 0.9, 0, 12), UNSURE_EXTENT, "0.64"),
     ],
 )
@@ -77,7 +87,7 @@ def test_each_kind_of_disagreement_lowers_confidence_and_names_its_doubt(evidenc
     assert evidence.tags() == {DOUBTS_TAG: doubts, CONFIDENCE_TAG: confidence}
 
 
-@pytest.mark.parametrize(("agreed", "found", "is_chest"), [(2, 4, True), (1, 2, False), (2, 16, False), (5, 16, True)])
+@pytest.mark.parametrize(("agreed", "found", "is_chest"), [(2, 4, True), (1, 2, False), (5, 16, False), (9, 16, True)])
 def test_a_few_chance_agreements_do_not_make_a_chest(agreed, found, is_chest):
     evidence = {str(at): Evidence(0.9, 1.0, 0.9 if at < agreed else 0.3, 0, 0) for at in range(found)}
     assert shows_a_chest(evidence) == is_chest

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 import torch
 from torch import Tensor
 
-from slenderseg.cartilage.anatomy import FIRST_FREE, LABELS, number_of
+from slenderseg.cartilage.anatomy import LABELS
 from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
 from slenderseg.cartilage.review import CONFIDENCE_TAG, DOUBTS_TAG
 from slenderseg.cartilage.solid import solids_of
@@ -17,7 +17,8 @@ from slenderseg.networks.tracking import Track
 from slenderseg.networks.views import from_unit
 
 _SURE_CAGE, _SURE_NUMBER, _SURE_EXTENT = 0.9, 0.7, 0.7
-_LOSS_PER_MM = 0.03
+_LOSS_PER_UNDECIDED_MM, _LOSS_PER_DISPUTED_MM = 0.025, 0.03
+_AGREED_IN_A_CHEST = 0.45
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,15 @@ class Evidence:
     """How sure its number is against the next best numbering of the whole cage."""
     overlap: float
     """The DSC between the result and the look that differs most from it."""
-    tip_blurred_mm: float
-    """For one that ends in a free tip, over what length the refiner's chance fades out."""
+    undecided_mm: float
+    """Over what length the refiner cannot tell whether the cartilage is there."""
     disputed_mm: float
     """How far the refiner's length is from both looks'. A thin end can be long, and yet hardly lower the DSC."""
 
     @property
     def extent(self) -> float:
-        by_overlap = self.overlap - _LOSS_PER_MM * self.tip_blurred_mm
-        return max(0.0, min(by_overlap, 1 - _LOSS_PER_MM * self.disputed_mm))
+        loss = max(_LOSS_PER_UNDECIDED_MM * self.undecided_mm, _LOSS_PER_DISPUTED_MM * self.disputed_mm)
+        return max(0.0, min(self.overlap, 1 - loss))
 
     def tags(self) -> dict[str, str]:
         is_unsure = self.cage < _SURE_CAGE or self.number < _SURE_NUMBER
@@ -47,7 +48,7 @@ class Evidence:
 def shows_a_chest(evidence: dict[str, Evidence]) -> bool:
     """The networks find something in any body part, but away from a chest they agree on little of it."""
     agreed = sum(one.number >= 0.8 and one.overlap >= _SURE_EXTENT for one in evidence.values())
-    return agreed >= max(2, len(evidence) / 4)
+    return agreed >= max(2, _AGREED_IN_A_CHEST * len(evidence))
 
 
 def evidence_for(
@@ -64,13 +65,12 @@ def evidence_for(
             shared = ((look.foreground_at(points) > 0.5) & (chances.argmax(1) == label)).float().mean() * volume_ml
             numbers.append(float(chances[:, label].mean()))
             overlaps.append(min(1, float(2 * shared / (own_ml[label] + volume_ml))))
-        number, blurred, disputed = float(np.mean(numbers)), 0.0, 0.0
+        number, undecided, disputed = float(np.mean(numbers)), 0.0, 0.0
         if own := [track for track in tracks if track.name == name and not track.is_empty]:
             main = max(own, key=lambda track: len(track.points_mm))
-            disputed = min(abs(_length_seen_mm(look, main) - main.length_over(0.5)) for look in looks)
-            if number_of(name) >= FIRST_FREE:
-                blurred = main.length_over(0.2) - main.length_over(0.8)
-        evidence[name] = Evidence(number, sureness.get(name, number), min(overlaps), blurred, disputed)
+            disputed = min(abs(_length_seen_mm(look, main) - main.length_mm) for look in looks)
+            undecided = main.undecided_mm
+        evidence[name] = Evidence(number, sureness.get(name, number), min(overlaps), undecided, disputed)
     return evidence
 
 

@@ -69,16 +69,24 @@ class Track:
     def emptied(self) -> "Track":
         return replace(self, chances=self.chances * self.chances.new_tensor([0, 1])[:, None, None, None])
 
-    def length_over(self, chance: float) -> float:
-        return self.tube.step_mm * len(self.stations_over(chance))
+    @cached_property
+    def presence(self) -> Tensor:
+        """The chance that the cartilage reaches each station. A single voxel is no cartilage."""
+        return self.chances[0].flatten(1).topk(2).values[:, 1]
 
-    def stations_over(self, chance: float) -> Tensor:
-        return ((self.chances[0] > chance).sum((1, 2)) > 1).nonzero()[:, 0]
+    @property
+    def length_mm(self) -> float:
+        return self.tube.step_mm * int((self.presence > 0.5).sum())
+
+    @property
+    def undecided_mm(self) -> float:
+        """A station at even odds counts in full. A long, faint trail adds up, though no one station is near them."""
+        return self.tube.step_mm * float((4 * self.presence * (1 - self.presence)).sum())
 
     @cached_property
     def centres(self) -> np.ndarray:
         """At each station that has cartilage: the station, and the middle's offsets up and out in voxels."""
-        stations = self.stations_over(0.5)
+        stations = (self.presence > 0.5).nonzero()[:, 0]
         weights = self.chances[0, stations] ** 2
         up, out = (offsets(count, 1.0).to(weights) for count in SECTION)
         sums = torch.stack([weights.sum(2) @ up, weights.sum(1) @ out], dim=1) / weights.sum((1, 2))[:, None]
