@@ -76,7 +76,7 @@ class Track:
 
     @property
     def length_mm(self) -> float:
-        return self.tube.step_mm * int((self.presence > 0.5).sum())
+        return self.tube.step_mm * len(self.centres)
 
     @property
     def undecided_mm(self) -> float:
