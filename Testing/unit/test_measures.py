@@ -28,10 +28,11 @@ def assert_size(cartilage, length, width, thickness):
         (tube(110, 14, 8, radius=45), (110, 14, 8)),
         (tube(90, 14, 9, radius=70, tip=0.3), (90, 14 * 0.65, 9 * 0.65)),
         (tube(28, 18, 12), (28, 18, 12)),
+        (tube(48, 28, 14), (48, 28, 14)),
         (tube(50, 5, 4, radius=40), (50, 5, 4)),
         (block((-45, -3.5, -7.5), (45, 3.5, 7.5)), (90, 15, 7)),
     ],
-    ids=["straight", "curved", "tapered", "stubby", "thin", "square-edged"],
+    ids=["straight", "curved", "tapered", "stubby", "large and stubby", "thin", "square-edged"],
 )
 def test_shapes_of_known_size(shape, size, turn, spacing):
     labels = label_map([(7, shape)], spacing, turn, half_size=(62, 50, 42))

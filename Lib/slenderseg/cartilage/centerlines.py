@@ -99,7 +99,9 @@ def _axis_if_stubby(solid: Solid) -> np.ndarray | None:
     offsets = solid.points_mm - centre
     variances, axes = np.linalg.eigh(offsets.T @ offsets / len(offsets) + solid.axes_mm @ solid.axes_mm.T / 12)
     direction = axes[:, 2]
-    if variances[2] > 2.6**2 * variances[1] or np.ptp(offsets @ direction) > 45:
+    # A straight bar holds about 0.9 of the volume of the ellipsoid with its spread; a bent or forked one, less.
+    is_straight = len(offsets) * solid.spacing_mm.prod() > 0.8 * 4 / 3 * np.pi * np.sqrt(5 * variances).prod()
+    if variances[2] > 2.6**2 * variances[1] or not (is_straight or np.ptp(offsets @ direction) <= 45):
         return None
     if solid.fullness(centre) <= 0.5:
         return None
