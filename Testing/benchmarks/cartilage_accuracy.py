@@ -26,6 +26,14 @@ def scans_from(case, folder, with_variants):
         yield from ((kind, scan) for kind in KINDS if (scan := variants.make(kind)))
 
 
+def scored(case, folder, network, with_variants):
+    for kind, scan in scans_from(case, folder, with_variants):
+        one = accuracy_of(scan, segment_cartilages(scan.ct, network, torch.device("cpu")))
+        wrong = [name + "?" * bool(o.found.doubts) for name, o in one.outcomes.items() if o.is_wrong]
+        print(f"{case}, {kind}: DSC {one.dsc:.3f}; wrong: {' '.join(wrong) or 'none'}", file=sys.stderr)
+        yield kind, one
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scans", type=Path)
@@ -35,10 +43,8 @@ def main():
     options = parser.parse_args()
     network, accuracies = load_model(options.model).network, defaultdict(dict)
     for case in options.cases:
-        for kind, scan in scans_from(case, options.scans, options.variants):
-            one = accuracies[kind][case] = accuracy_of(scan, segment_cartilages(scan.ct, network, torch.device("cpu")))
-            wrong = [name + "?" * bool(o.found.doubts) for name, o in one.outcomes.items() if o.is_wrong]
-            print(f"{case}, {kind}: DSC {one.dsc:.3f}; wrong: {' '.join(wrong) or 'none'}", file=sys.stderr)
+        for kind, accuracy in scored(case, options.scans, network, options.variants):
+            accuracies[kind][case] = accuracy
     print_tables(accuracies)
 
 

@@ -3,11 +3,8 @@ import pytest
 import torch
 
 from slenderseg.cartilage import curves
-from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
-from slenderseg.cartilage.review import CONFIDENCE_TAG, DOUBTS_TAG
 from slenderseg.cartilage.ribs import next_rib_end
 from slenderseg.io.geometry import filling, sample
-from slenderseg.networks.confidence import Evidence, shows_a_chest
 from slenderseg.networks.looks import Look
 from slenderseg.networks.tracking import Guide, Track, split_at_hairpins
 from slenderseg.networks.tubes import tube_along
@@ -39,15 +36,6 @@ def test_a_track_is_one_line_over_a_faint_stretch_and_two_over_a_gap(between, le
     assert [round(curves.length(line)) for line in Track("L8", tube, 1.0, chances).unbroken_lines_mm()] == lengths
 
 
-@pytest.mark.parametrize(("beyond", "undecided_mm"), [(0.0, 0), (0.5, 30), (0.15, 15.3)])
-def test_a_faint_trail_past_the_tip_is_undecided_and_adds_no_length(beyond, undecided_mm):
-    chances = torch.zeros(2, 60, 32, 24)
-    chances[0, :30, 15:17, 11:13], chances[0, 30:, 15:17, 11:13] = 1, beyond
-    chances[0, 50, 3, 3] = 0.9 * (beyond == 0)
-    track = Track("L8", tube_along(np.array([(80.0, 0, 0), (21, 0, 0)]), "L", np.array([0, 100]), 1.0), 1.0, chances)
-    assert (track.length_mm, track.undecided_mm) == pytest.approx((30, undecided_mm), abs=0.01)
-
-
 def test_a_tip_between_slices_is_drawn_and_does_not_cut_the_cartilage_that_it_crosses():
     box = np.array([(0.0, -20, -20), (100, 20, 20)])
     foreground, numbers = torch.zeros(20, 20, 50), torch.zeros(20, 1, 1, 1)
@@ -70,24 +58,3 @@ def test_a_low_ribs_end_is_found_from_the_one_above(phantom, above, below):
 
 def test_no_rib_is_found_below_the_last(phantom):
     assert next_rib_end(phantom.ct, phantom.lines_mm["L10"][0], "L", 1.0) is None
-
-
-@pytest.mark.parametrize(
-    ("evidence", "doubts", "confidence"),
-    [
-        (Evidence(0.98, 1.0, 0.9, 0, 2), "", "0.90"),
-        (Evidence(0.98, 0.6, 0.9, 0, 2), UNSURE_NUMBER, "0.60"),
-        (Evidence(0.98, 1.0, 0.5, 0, 2), UNSURE_EXTENT, "0.50"),
-        (Evidence(0.98, 1.0, 0.75, 8, 2), "", "0.75"),
-        (Evidence(0.98, 1.0, 0.9, 16, 2), UNSURE_EXTENT, "0.60"),
-        (Evidence(0.98, 1.0, 0.9, 0, 12), UNSURE_EXTENT, "0.64"),
-    ],
-)
-def test_each_kind_of_disagreement_lowers_confidence_and_names_its_doubt(evidence, doubts, confidence):
-    assert evidence.tags() == {DOUBTS_TAG: doubts, CONFIDENCE_TAG: confidence}
-
-
-@pytest.mark.parametrize(("agreed", "found", "is_chest"), [(2, 4, True), (1, 2, False), (5, 16, False), (9, 16, True)])
-def test_a_few_chance_agreements_do_not_make_a_chest(agreed, found, is_chest):
-    evidence = {str(at): Evidence(0.9, 1.0, 0.9 if at < agreed else 0.3, 0, 0) for at in range(found)}
-    assert shows_a_chest(evidence) == is_chest

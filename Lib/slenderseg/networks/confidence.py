@@ -7,7 +7,7 @@ import SimpleITK as sitk
 import torch
 from torch import Tensor
 
-from slenderseg.cartilage.anatomy import LABELS
+from slenderseg.cartilage.anatomy import LABELS, number_of
 from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
 from slenderseg.cartilage.review import CONFIDENCE_TAG, DOUBTS_TAG
 from slenderseg.cartilage.solid import solids_of
@@ -17,7 +17,8 @@ from slenderseg.networks.tracking import Track
 from slenderseg.networks.views import from_unit
 
 _SURE_CAGE, _SURE_NUMBER, _SURE_EXTENT = 0.9, 0.7, 0.7
-_LOSS_PER_UNDECIDED_MM, _LOSS_PER_DISPUTED_MM = 0.025, 0.03
+_LOSS_PER_MISMATCH, _LOSS_PER_MM = 0.55, 0.018
+_SECOND_LINE_MM, _WITH_A_SECOND_LINE = 10.0, 0.6
 _AGREED_IN_A_CHEST = 0.45
 
 
@@ -30,14 +31,17 @@ class Evidence:
     overlap: float
     """The DSC between the result and the look that differs most from it."""
     undecided_mm: float
-    """Over what length the refiner cannot tell whether the cartilage is there."""
+    """Over what length the refiner cannot tell whether the cartilage is there, at its less certain end."""
     disputed_mm: float
     """How far the refiner's length is from both looks'. A thin end can be long, and yet hardly lower the DSC."""
+    has_second_line: bool = False
+    """A branch or a separate piece, of which its length takes no account."""
 
     @property
     def extent(self) -> float:
-        loss = max(_LOSS_PER_UNDECIDED_MM * self.undecided_mm, _LOSS_PER_DISPUTED_MM * self.disputed_mm)
-        return max(0.0, min(self.overlap, 1 - loss))
+        """The signs add up: a wrong length often shows a little in each, and clearly in none."""
+        loss = _LOSS_PER_MISMATCH * (1 - self.overlap) + _LOSS_PER_MM * (self.undecided_mm + self.disputed_mm)
+        return max(0.0, min(self.overlap, 1 - loss, _WITH_A_SECOND_LINE if self.has_second_line else 1))
 
     def tags(self) -> dict[str, str]:
         is_unsure = self.cage < _SURE_CAGE or self.number < _SURE_NUMBER
@@ -65,13 +69,19 @@ def evidence_for(
             shared = ((look.foreground_at(points) > 0.5) & (chances.argmax(1) == label)).float().mean() * volume_ml
             numbers.append(float(chances[:, label].mean()))
             overlaps.append(min(1, float(2 * shared / (own_ml[label] + volume_ml))))
-        number, undecided, disputed = float(np.mean(numbers)), 0.0, 0.0
+        number, undecided, disputed, has_second = float(np.mean(numbers)), 0.0, 0.0, False
         if own := [track for track in tracks if track.name == name and not track.is_empty]:
             main = max(own, key=lambda track: len(track.points_mm))
             disputed = min(abs(_length_seen_mm(look, main) - main.length_mm) for look in looks)
-            undecided = main.undecided_mm
-        evidence[name] = Evidence(number, sureness.get(name, number), min(overlaps), undecided, disputed)
+            undecided, has_second = main.undecided_mm, has_second_line(main, own)
+        evidence[name] = Evidence(number, sureness.get(name, number), min(overlaps), undecided, disputed, has_second)
     return evidence
+
+
+def has_second_line(main: Track, namesakes: list[Track]) -> bool:
+    """Never in a 1st, which is wide enough for two lines side by side."""
+    apart_mm = (one.length_mm * (1 - one.share_in(main)) for one in namesakes if one is not main)
+    return number_of(main.name) > 1 and max(apart_mm, default=0) > _SECOND_LINE_MM
 
 
 def _length_seen_mm(look: Look, track: Track) -> float:

@@ -48,7 +48,7 @@ def followed(
         new = track(guides_for_rest(likely, tracks + added, cage.voxel_mm), fine, cage, network)
         added += (new := [one for one in new if not one.is_empty])
         # The guide through two merged neighbours crosses from one to the other, and its track with it.
-        kept = [old for old in tracks if not any(_CROSSED[0] < _share_in(one, old) < _CROSSED[1] for one in new)]
+        kept = [old for old in tracks if not any(_CROSSED[0] < one.share_in(old) < _CROSSED[1] for one in new)]
         if len(kept) == len(tracks):
             break
         tracks = kept
@@ -57,7 +57,7 @@ def followed(
     glimpsed = []
     for number in range(FIRST_FREE, PER_SIDE):
         for one in track(list(_guides_below(number, named, scan, cage.voxel_mm)), fine, cage, network):
-            if one.is_empty or any(_share_in(one, other) >= _CROSSED[0] for other in named):
+            if one.is_empty or any(one.share_in(other) >= _CROSSED[0] for other in named):
                 continue
             if one.strength < _SURE_ALONE:
                 glimpsed.append(one.name)
@@ -79,7 +79,7 @@ def _guides_below(number: int, tracks: list[Track], scan: sitk.Image, scale: flo
 def _distinct(tracks: list[Track]) -> list[Track]:
     distinct: list[Track] = []
     for one in sorted(tracks, key=lambda one: -len(one.points_mm)):
-        if not any(_share_in(one, other) > _SAME for other in distinct):
+        if not any(one.share_in(other) > _SAME for other in distinct):
             distinct.append(one)
     return distinct
 
@@ -102,11 +102,3 @@ def _named(tracks: list[Track], looks: list[Look], scale: float) -> tuple[list[T
         named.append(replace(one, name=f"{one.name[0]}{number}"))
         sureness.setdefault(named[-1].name, sure)
     return named, sureness
-
-
-def _share_in(one: Track, other: Track) -> float:
-    points = one.points_mm[::8]
-    if not other.tube.is_near(points, 8).any():
-        return 0.0
-    chances, weights = other.at(points)
-    return float(((chances[:, 0] > 0.5) & (weights > 0)).float().mean())

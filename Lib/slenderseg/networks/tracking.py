@@ -80,8 +80,13 @@ class Track:
 
     @property
     def undecided_mm(self) -> float:
-        """A station at even odds counts in full. A long, faint trail adds up, though no one station is near them."""
-        return self.tube.step_mm * float((4 * self.presence * (1 - self.presence)).sum())
+        """In the half where it is more. A station at even odds counts in full, and a long, faint trail adds up."""
+        reach = as_array(self.presence).copy()
+        first, middle, last = self.centres[[0, len(self.centres) // 2, -1], 0].astype(int)
+        # The cartilage cannot get to a station more surely than to those on the way.
+        for outwards in (reach[first::-1], reach[last:]):
+            np.minimum.accumulate(outwards, out=outwards)
+        return self.tube.step_mm * max(float(np.sum(4 * half * (1 - half))) for half in np.split(reach, [middle]))
 
     @cached_property
     def centres(self) -> np.ndarray:
@@ -117,6 +122,13 @@ class Track:
         inside, chances = weights.nonzero()[:, 0], weights.new_zeros(len(weights), 2)
         chances[inside] = features_at(self.chances[None], (2 * places[inside] / size).flip(1)[None])[0]
         return chances, weights
+
+    def share_in(self, other: "Track") -> float:
+        points = self.points_mm[::8]
+        if not other.tube.is_near(points, 8).any():
+            return 0.0
+        chances, weights = other.at(points)
+        return float(((chances[:, 0] > 0.5) & (weights > 0)).float().mean())
 
 
 def track(guides: list[Guide], scan: Volume, cage: Cage, network: TGDM) -> list[Track]:
