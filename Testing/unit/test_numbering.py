@@ -52,3 +52,10 @@ def test_a_false_scrap_between_two_shifts_no_number():
     scrap = replace(whole[7], line_mm=whole[7].line_mm[:10] + (0, 0, 14))
     assert numbers([*whole, replace(scrap, bulk=0.02)])[:9] == list(range(1, 10))
     assert numbers([*whole, scrap])[:9] != list(range(1, 10))
+
+
+@pytest.mark.parametrize(("place", "apart_mm"), [(1, 15), (4, 12)], ids=["a broad 1st", "a fork"])
+def test_two_lines_in_one_cartilage_share_its_number(place, apart_mm):
+    cage = [strand("L", number, sure=1.0) for number in range(1, place + 2)]
+    second = replace(cage[place - 1], line_mm=cage[place - 1].line_mm - (0, 0, apart_mm))
+    assert numbers([*cage, second]) == [*range(1, place + 2), place]

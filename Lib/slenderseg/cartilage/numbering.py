@@ -11,6 +11,8 @@ from slenderseg.cartilage.anatomy import PER_SIDE
 
 _OUT_OF_ORDER, _SKIPPED, _NOT_LEVEL = 12.0, 1.5, 1.0
 _STEPS = np.arange(PER_SIDE) - np.arange(PER_SIDE)[:, None]
+_NEAREST_NEIGHBOUR_MM = (19, 19, 17, 14, 14, 0, 0, 0, 0, 0)
+"""By number, a little under the least in the tracings. The lower ones lie too close to be told apart this way."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,9 @@ def _pair_costs(strands: list[Strand], scale: float) -> np.ndarray:
     drops = np.full((len(strands),) * 2, np.nan)
     for a, b in combinations(range(len(strands)), 2):
         if strands[a].side == strands[b].side:
-            drops[a, b] = _drop(lines[a], lines[b], scale)
-            drops[b, a] = -drops[a, b]
+            drop = _drop(lines[a], lines[b], scale)
+            if not _are_one(strands[a], strands[b], abs(drop) / scale):
+                drops[a, b], drops[b, a] = drop, -drop
         elif _meet_at_sternum(lines[a], lines[b], scale):
             costs[a, b] = _NOT_LEVEL * (_STEPS != 0)
     below = np.where(drops > 0, drops, np.inf)
@@ -79,6 +82,12 @@ def _pair_costs(strands: list[Strand], scale: float) -> np.ndarray:
         costs[a, b] = _OUT_OF_ORDER * (_STEPS <= 0) + _SKIPPED * are_neighbours * (_STEPS > 1)
         costs[a, b] *= min(strands[a].bulk, strands[b].bulk)
     return costs
+
+
+def _are_one(one: Strand, other: Strand, apart_mm: float) -> bool:
+    """Two lines through a broad 1st, or the branches of a fork, must not push the rest down a number."""
+    likeliest = one.chances.argmax()
+    return bool(likeliest == other.chances.argmax() and apart_mm < _NEAREST_NEIGHBOUR_MM[likeliest])
 
 
 def _drop(upper: np.ndarray, lower: np.ndarray, scale: float) -> float:
