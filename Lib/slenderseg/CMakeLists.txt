@@ -89,6 +89,7 @@ slicerMacroBuildScriptedModule(
     io/markups.py
     io/native.py
     io/patients.py
+    io/scanned_field.py
     io/segmentations.py
     io/slice_stacks.py
     io/tables.py

@@ -63,6 +63,15 @@ def test_the_lower_chest_of_a_held_out_scan_keeps_its_numbers_and_doubts_them():
 
 
 @needs_scans
+def test_blank_slices_around_a_scan_change_nothing():
+    ct, network = upright(read_ct(scan_of("lctsc_c09")))[:, :, 12:], load_model().network
+    padded = sitk.ConstantPad(ct, (0, 0, 20), (0, 0, 10), -1024)
+    plain, blank = (segment_cartilages(scan, network, torch.device("cpu")).segmentation for scan in (ct, padded))
+    np.testing.assert_array_equal(sitk.GetArrayFromImage(blank.labels)[20:-10], sitk.GetArrayFromImage(plain.labels))
+    assert examine(padded, blank).cartilages["R7"].status == "truncated"
+
+
+@needs_scans
 @pytest.mark.parametrize(("case", "is_found"), [("lctsc_c04", True), ("cptac_lscc_c3n00247", False)])
 def test_a_calcified_stub_counts_as_a_10th_and_a_cut_rib_is_only_a_doubt(case, is_found):
     segmented = segment_cartilages(read_ct(scan_of(case)), load_model().network, torch.device("cpu"))

@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from slenderseg.cartilage.measures import Cartilage, cage_scale
-from slenderseg.io.geometry import is_inside
+from slenderseg.io.scanned_field import ScannedField
 
 _LANDMARKS = {1: "first rib", 2: "sternal angle"}
 _BONE_ABOVE_MM = 15.0
@@ -14,12 +14,12 @@ _BONE_ABOVE_MM = 15.0
 
 def count_landmarks(ct: sitk.Image, cartilages: dict[str, Cartilage]) -> tuple[str, ...]:
     """A 1st or 2nd at the scan's very top is none: only the clavicle or manubrium above tells it from a 3rd."""
-    above = np.array([0, 0, _BONE_ABOVE_MM * cage_scale(cartilages.values())])
+    scanned, above = ScannedField(ct), np.array([0, 0, _BONE_ABOVE_MM * cage_scale(cartilages.values())])
     return tuple(
         landmark
         for number, landmark in _LANDMARKS.items()
         if any(
-            line is not None and is_inside(ct, line[-1] + above)
+            line is not None and scanned.holds(line[-1] + above)
             for line in (cartilages[f"{side}{number}"].centerline_mm for side in "LR")
         )
     )

@@ -13,7 +13,8 @@ from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import CALCIFIED_HU, NAMES, number_of
 from slenderseg.cartilage.centerlines import Centerline, centerline_of, points_in_voxels
 from slenderseg.cartilage.solid import Solid, solids_of
-from slenderseg.io.geometry import is_inside, touches_edge
+from slenderseg.io.geometry import is_inside
+from slenderseg.io.scanned_field import ScannedField
 
 Status = Literal["outside_scan", "absent", "truncated", "fragmented", "complete"]
 
@@ -69,18 +70,21 @@ class Cartilage:
 
 def measure_cartilages(ct: sitk.Image, labels: sitk.Image) -> dict[str, Cartilage]:
     """All 20, from labels on the CT's grid."""
-    solids = solids_of(labels)
+    solids, scanned = solids_of(labels), ScannedField(ct)
     with ThreadPoolExecutor(_THREADS) as pool:
-        found = dict(zip(solids, pool.map(_measured, solids, solids.values(), repeat(ct)), strict=True))
-    return {name: found.get(name) or Cartilage(name, _why_missing(name, list(found.values()), ct)) for name in NAMES}
+        found = dict(
+            zip(solids, pool.map(_measured, solids, solids.values(), repeat(ct), repeat(scanned)), strict=True)
+        )
+    seen = list(found.values())
+    return {name: found.get(name) or Cartilage(name, _why_missing(name, seen, scanned.ct)) for name in NAMES}
 
 
-def _measured(name: str, solid: Solid, ct: sitk.Image) -> Cartilage:
+def _measured(name: str, solid: Solid, ct: sitk.Image, scanned: ScannedField) -> Cartilage:
     voxels, pieces = solid.voxels + solid.start, solid.pieces()
     hu = sitk.GetArrayViewFromImage(ct)[tuple(voxels.T)]
     cartilage = Cartilage(
         name,
-        "truncated" if touches_edge(ct, voxels) else "fragmented" if len(pieces) > 1 else "complete",
+        "truncated" if scanned.cuts_off(voxels) else "fragmented" if len(pieces) > 1 else "complete",
         volume_ml=len(hu) * float(np.prod(ct.GetSpacing())) / 1000,
         mean_hu=float(hu.mean()),
         calcified_pct=100 * float(np.mean(hu > CALCIFIED_HU)),

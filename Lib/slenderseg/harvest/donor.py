@@ -19,6 +19,7 @@ from slenderseg.harvest.chest import skin_distances
 from slenderseg.harvest.pieces import END_ERROR_MM, TIP_ERROR_MM, Stretch
 from slenderseg.harvest.technique import Technique
 from slenderseg.io.geometry import sample
+from slenderseg.io.scanned_field import ScannedField
 
 End = Literal["sternum", "tip", "unseen"]
 STEP_MM = 0.25
@@ -31,6 +32,7 @@ class Donor:
     line: Centerline
     solid: Solid
     ct: sitk.Image
+    scanned: ScannedField
     technique: Technique
     axis_xy_mm: np.ndarray
     starts_at_junction: bool
@@ -145,7 +147,7 @@ class Donor:
         """From the skin to the outer face. NaN where the scan shows no skin."""
         places = np.linspace(0, self.length_mm, int(self.length_mm / 5) + 2)
         points = self.point_at(places)
-        to_skin, directions = skin_distances(self.ct, points, outward_from(self.axis_xy_mm, points))
+        to_skin, directions = skin_distances(self.scanned.ct, points, outward_from(self.axis_xy_mm, points))
         steps = np.arange(0.125, 15, 0.25)
         inside = self.solid.fullness(points[:, None] + directions[:, None] * steps[:, None]) > 0.5
         # At an end the ray runs along the end face, so the next place stands in for it.

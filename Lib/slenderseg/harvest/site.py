@@ -17,8 +17,9 @@ from slenderseg.harvest import chest
 from slenderseg.harvest.donor import Donor, End
 from slenderseg.harvest.technique import Technique
 from slenderseg.io.geometry import upright
+from slenderseg.io.scanned_field import ScannedField
 
-_STRAY_MM3 = 20.0
+_STRAY_MM3, _AT_EDGE_MM = 20.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Synchondrosis:
 class Site:
     def __init__(self, ct: sitk.Image, labels: sitk.Image, findings: Findings, technique: Technique) -> None:
         self.ct, self.labels, self.findings, self.technique = upright(ct), upright(labels), findings, technique
-        self.cartilages = findings.cartilages
+        self.cartilages, self._scanned = findings.cartilages, ScannedField(self.ct)
         self.midline = chest.midline_of(self.ct, self.cartilages)
         self._scale = cage_scale(findings.found)
         self.donors: dict[str, Donor] = {}
@@ -42,11 +43,13 @@ class Site:
             if cartilage.sections:
                 starts, ends = self._ends(cartilage, solid.points_mm)
                 axis = axis_behind(points_along(findings.found), float(self.midline.x_at(solid.origin_mm[2])))
-                self.donors[name] = Donor(cartilage, cartilage.sections, solid, self.ct, technique, axis, starts, ends)
+                self.donors[name] = Donor(
+                    cartilage, cartilage.sections, solid, self.ct, self._scanned, technique, axis, starts, ends
+                )
 
     @cached_property
     def notch_mm(self) -> np.ndarray | None:
-        return chest.sternal_notch(self.ct, self.cartilages, self.midline)
+        return chest.sternal_notch(self._scanned.ct, self.cartilages, self.midline)
 
     @cached_property
     def girth(self) -> chest.Girth | None:
@@ -95,7 +98,9 @@ class Site:
             apart = nearest[distances > float(cartilage.width_mm or 0)] < len(line) / 2
             for end, is_beyond in ((0, apart), (-1, ~apart)):
                 is_hidden = is_beyond.sum() * np.prod(self.ct.GetSpacing()) > _STRAY_MM3
-                is_seen[end] = not is_hidden and not chest.is_at_scan_edge(self.ct, line[end], 5.0)
+                is_at_filler = cartilage.status == "truncated" and self._scanned.has_filler_near(line[end], _AT_EDGE_MM)
+                is_at_edge = chest.is_at_scan_edge(self._scanned.ct, line[end], _AT_EDGE_MM)
+                is_seen[end] = not (is_hidden or is_at_filler or is_at_edge)
         return is_seen[0], "unseen" if not is_seen[-1] else "sternum" if self._reaches_sternum(cartilage) else "tip"
 
     def _reaches_sternum(self, cartilage: Cartilage) -> bool:

@@ -14,6 +14,7 @@ from slenderseg.cartilage.review import DOUBTS_TAG
 from slenderseg.cartilage.tidying import tidied
 from slenderseg.errors import InputError
 from slenderseg.io.geometry import in_order_of, like, slices_covering, upright
+from slenderseg.io.scanned_field import ScannedField
 from slenderseg.io.volumes import check_hounsfield
 from slenderseg.networks.confidence import Evidence, evidence_for, shows_a_chest
 from slenderseg.networks.following import Followed, followed
@@ -41,7 +42,7 @@ class Segmented:
 @torch.inference_mode()
 def segment_cartilages(ct: sitk.Image, network: TGDM, device: torch.device) -> Segmented:
     check_hounsfield(ct)
-    network, scan, settings = network.to(device).eval(), upright(ct), network.preprocessing
+    network, scan, settings = network.to(device).eval(), ScannedField(upright(ct)).ct, network.preprocessing
     working = volume_of(scan, settings.voxel_mm, device)
     box = locate(coarser(working, settings.locator_voxel_mm), network)
     if box is None:
@@ -52,7 +53,8 @@ def segment_cartilages(ct: sitk.Image, network: TGDM, device: torch.device) -> S
 
 @torch.inference_mode()
 def segmented_from(looks: list[Look], ct: sitk.Image, network: TGDM) -> Segmented:
-    scan = upright(ct)
+    scanned = ScannedField(whole := upright(ct))
+    scan = scanned.ct
     box = as_array(looks[0].box_mm).astype(float)
     block = slices_covering(scan, box + _BEYOND_THE_BOX * np.ptp(box, axis=0).max())
     part = scan[block[::-1]]
@@ -68,12 +70,12 @@ def segmented_from(looks: list[Look], ct: sitk.Image, network: TGDM) -> Segmente
     evidence = evidence_for(found, looks, tracks, sureness)
     if not shows_a_chest(evidence):
         raise InputError(_NO_CHEST)
-    labels = np.zeros(scan.GetSize()[::-1], np.uint8)
-    labels[block] = sitk.GetArrayViewFromImage(found)
+    labels = np.zeros(whole.GetSize()[::-1], np.uint8)
+    labels[scanned.slices][block] = sitk.GetArrayViewFromImage(found)
     tags = {name: {DOUBTS_TAG: GLIMPSED} for name in [*fine.glimpsed, *sureness]}
     tags |= {name: one.tags() for name, one in evidence.items()}
     template = _by_name(from_unit(network.segmenter.psm.template, looks[0].box_mm), network)
-    return Segmented(Segmentation(in_order_of(like(labels, scan), ct), tags), landmarks, template, evidence)
+    return Segmented(Segmentation(in_order_of(like(labels, whole), ct), tags), landmarks, template, evidence)
 
 
 def _by_name(landmarks: Tensor, network: TGDM) -> dict[str, np.ndarray]:
