@@ -13,7 +13,6 @@ from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import CALCIFIED_HU, NAMES, number_of
 from slenderseg.cartilage.centerlines import Centerline, centerline_of, points_in_voxels
 from slenderseg.cartilage.solid import Solid, solids_of
-from slenderseg.io.geometry import is_inside
 from slenderseg.io.scanned_field import ScannedField
 
 Status = Literal["outside_scan", "absent", "truncated", "fragmented", "complete"]
@@ -76,7 +75,7 @@ def measure_cartilages(ct: sitk.Image, labels: sitk.Image) -> dict[str, Cartilag
             zip(solids, pool.map(_measured, solids, solids.values(), repeat(ct), repeat(scanned)), strict=True)
         )
     seen = list(found.values())
-    return {name: found.get(name) or Cartilage(name, _why_missing(name, seen, scanned.ct)) for name in NAMES}
+    return {name: found.get(name) or Cartilage(name, _why_missing(name, seen, scanned)) for name in NAMES}
 
 
 def _measured(name: str, solid: Solid, ct: sitk.Image, scanned: ScannedField) -> Cartilage:
@@ -135,16 +134,14 @@ def _anchors(found: list[Cartilage]) -> dict[str, np.ndarray]:
     return whole or {c.name: c.centre_mm for c in found if c.centre_mm is not None}
 
 
-def _why_missing(name: str, found: list[Cartilage], ct: sitk.Image) -> Status:
+def _why_missing(name: str, found: list[Cartilage], scanned: ScannedField) -> Status:
     """Its place is reckoned from the nearest cartilage that was found, in a cage of this patient's size."""
     anchors, scale = _anchors(found), cage_scale(found)
     if not anchors:
         return "absent"
     nearest = min(anchors, key=lambda other: abs(number_of(other) - number_of(name)) + 0.5 * (other[0] != name[0]))
     place = anchors[nearest] + scale * (_usual_junction(name) - _usual_junction(nearest))
-    return (
-        "absent" if is_inside(ct, place + np.outer((-1, 1), (0, 0, scale * _PLACE_ERROR_MM))).all() else "outside_scan"
-    )
+    return "absent" if scanned.spans(place + np.outer((-1, 1), (0, 0, scale * _PLACE_ERROR_MM))) else "outside_scan"
 
 
 def _usual_junction(name: str) -> np.ndarray:

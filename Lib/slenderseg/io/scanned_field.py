@@ -1,9 +1,11 @@
 """Tell what was scanned from the filler around it: outside a round field of view, or left by resampling."""
 
+from functools import cached_property
+
 import numpy as np
 import SimpleITK as sitk
 
-from slenderseg.io.geometry import is_inside, touches_edge, world_to_index
+from slenderseg.io.geometry import world_to_index
 
 _Lines = list[tuple[np.ndarray, np.ndarray]]
 """For each axis, the values from one voxel to both edges of the volume."""
@@ -24,23 +26,35 @@ class ScannedField:
         self._has_noise = len(np.unique(values[::4, ::8, ::8])) > _MOST_VALUES_IF_DRAWN
         first, spare = (_blank_slices(run) if self._has_noise else 0 for run in (values, values[::-1]))
         self.slices = slice(first, len(values) - spare)
-        self.ct = ct[:, :, self.slices] if first or spare else ct
-        """Without the blank slices at either end."""
-        self._values = sitk.GetArrayViewFromImage(self.ct)
+        self._whole, self._values, self._start = ct, values[self.slices], np.array([first, 0, 0])
         self._reach = np.maximum(np.divide(_REACH_MM, ct.GetSpacing()[::-1]), _REACH_VOXELS)
 
+    @cached_property
+    def ct(self) -> sitk.Image:
+        """Without the blank slices at either end. That takes a copy, if there are any."""
+        return self._whole if len(self._values) == self._whole.GetDepth() else self._whole[:, :, self.slices]
+
+    def spans(self, points_mm: np.ndarray) -> bool:
+        """Whether all lie within its slices, be it in filler."""
+        indices = self._indices(points_mm)
+        return bool(((indices >= -0.5) & (indices <= np.subtract(self._values.shape, 0.5))).all())
+
     def holds(self, point_mm: np.ndarray) -> bool:
-        return bool(is_inside(self.ct, point_mm)) and not self._filler_at(world_to_index(self.ct, point_mm[None]))
+        return self.spans(point_mm) and not self._filler_at(self._indices(point_mm[None]))
 
     def cuts_off(self, voxels: np.ndarray) -> bool:
         """`voxels` index the whole CT. The field is convex, so only the outermost need be tried."""
-        voxels = voxels - (self.slices.start, 0, 0)
+        voxels = voxels - self._start
         outermost = voxels[(_DIRECTIONS / self._reach @ voxels.T).argmax(axis=1)]
-        return touches_edge(self.ct, voxels) or self._has_cut(outermost, self._reach)
+        is_at_edge = bool(((outermost <= 0) | (outermost + 1 >= self._values.shape)).any())
+        return is_at_edge or self._has_cut(outermost, self._reach)
 
     def has_filler_near(self, point_mm: np.ndarray, within_mm: float) -> bool:
-        reach = self._reach + np.divide(within_mm, self.ct.GetSpacing()[::-1])
-        return self._has_cut(world_to_index(self.ct, point_mm), reach)
+        reach = self._reach + np.divide(within_mm, self._whole.GetSpacing()[::-1])
+        return self._has_cut(self._indices(point_mm), reach)
+
+    def _indices(self, points_mm: np.ndarray) -> np.ndarray:
+        return world_to_index(self._whole, points_mm) - self._start
 
     def _has_cut(self, indices: np.ndarray, reach: np.ndarray) -> bool:
         return any(not _is_beyond_skin(lines, reach) for lines in self._filler_at(indices + reach * _DIRECTIONS))

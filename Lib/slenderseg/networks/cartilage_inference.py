@@ -42,8 +42,8 @@ class Segmented:
 @torch.inference_mode()
 def segment_cartilages(ct: sitk.Image, network: TGDM, device: torch.device) -> Segmented:
     check_hounsfield(ct)
-    network, scan, settings = network.to(device).eval(), ScannedField(upright(ct)).ct, network.preprocessing
-    working = volume_of(scan, settings.voxel_mm, device)
+    network, settings = network.to(device).eval(), network.preprocessing
+    working = volume_of(ScannedField(upright(ct)).ct, settings.voxel_mm, device)
     box = locate(coarser(working, settings.locator_voxel_mm), network)
     if box is None:
         raise InputError(_NO_CHEST)
