@@ -222,7 +222,7 @@ def test_what_the_edge_of_a_tilted_slice_cuts_off_still_touches_the_edge(tmp_pat
     write_scan(tmp_path, rod_in_a_body, np.arange(20) * 2.0, tilt)
     image = read_ct(tmp_path)
     rod = np.argwhere(sitk.GetArrayViewFromImage(image) > 250)
-    assert touches_edge(image, rod[index_to_world(image, rod)[:, 1] < 0])
+    assert touches_edge(image.GetSize()[::-1], rod[index_to_world(image, rod)[:, 1] < 0])
 
 
 @pytest.mark.parametrize("tilt", [0, 15])

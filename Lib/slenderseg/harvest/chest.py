@@ -11,7 +11,7 @@ from slenderseg.cartilage import curves
 from slenderseg.cartilage.checks import midline_x
 from slenderseg.cartilage.measures import Cartilage
 from slenderseg.cartilage.organs import body_midline_x
-from slenderseg.io.geometry import is_inside, sample, voxel_axes, world_bounds
+from slenderseg.io.geometry import is_inside, sample, world_bounds
 
 _SKIN_HU = -500
 _BONE_HU = 150
@@ -106,11 +106,6 @@ def skin_distances(ct: sitk.Image, line: np.ndarray, outward: np.ndarray) -> tup
     distances = np.where((first[..., 0] > 0) & np.isfinite(distances), distances, np.inf)
     nearest = np.arange(len(line)), distances.argmin(axis=1)
     return np.where(np.isfinite(distances[nearest]), distances[nearest], np.nan), directions[nearest]
-
-
-def is_at_scan_edge(ct: sitk.Image, point_mm: np.ndarray, within_mm: float) -> bool:
-    steps = curves.unit(voxel_axes(ct).T) * within_mm
-    return not is_inside(ct, point_mm + np.vstack([steps, -steps])).all()
 
 
 def _medial_ends(cartilages: dict[str, Cartilage], number: int) -> list[np.ndarray]:

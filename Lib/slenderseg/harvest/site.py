@@ -99,7 +99,7 @@ class Site:
             for end, is_beyond in ((0, apart), (-1, ~apart)):
                 is_hidden = is_beyond.sum() * np.prod(self.ct.GetSpacing()) > _STRAY_MM3
                 is_at_filler = cartilage.status == "truncated" and self._scanned.has_filler_near(line[end], _AT_EDGE_MM)
-                is_at_edge = chest.is_at_scan_edge(self._scanned.ct, line[end], _AT_EDGE_MM)
+                is_at_edge = self._scanned.has_edge_near(line[end], _AT_EDGE_MM)
                 is_seen[end] = not (is_hidden or is_at_filler or is_at_edge)
         return is_seen[0], "unseen" if not is_seen[-1] else "sternum" if self._reaches_sternum(cartilage) else "tip"
 

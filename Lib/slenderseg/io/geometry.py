@@ -24,8 +24,11 @@ def world_to_index(image: sitk.Image, points: np.ndarray) -> np.ndarray:
 
 
 def is_inside(image: sitk.Image, points: np.ndarray) -> np.ndarray:
-    indices = world_to_index(image, points)
-    return np.all((indices >= -0.5) & (indices <= np.array(image.GetSize()[::-1]) - 0.5), axis=-1)
+    return is_within(image.GetSize()[::-1], world_to_index(image, points))
+
+
+def is_within(shape: Sequence[int], indices: np.ndarray) -> np.ndarray:
+    return np.all((indices >= -0.5) & (indices <= np.array(shape) - 0.5), axis=-1)
 
 
 def is_aligned(part: sitk.Image, image: sitk.Image) -> bool:
@@ -128,8 +131,8 @@ def averaging_steps(counts: ArrayLike, spacing_mm: ArrayLike, voxel_mm: float) -
     return factors.astype(int).tolist(), np.round(np.divide(counts, ratios) + 0.01).clip(1).astype(int).tolist()
 
 
-def touches_edge(image: sitk.Image, indices: np.ndarray) -> bool:
-    return bool((indices.min(axis=0) <= 0).any() or (indices.max(axis=0) + 1 >= image.GetSize()[::-1]).any())
+def touches_edge(shape: Sequence[int], indices: np.ndarray) -> bool:
+    return bool((indices.min(axis=0) <= 0).any() or (indices.max(axis=0) + 1 >= shape).any())
 
 
 def in_order_of(image: sitk.Image, reference: sitk.Image) -> sitk.Image:

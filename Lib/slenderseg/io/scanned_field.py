@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import SimpleITK as sitk
 
-from slenderseg.io.geometry import world_to_index
+from slenderseg.io.geometry import is_within, touches_edge, world_to_index
 
 _Lines = list[tuple[np.ndarray, np.ndarray]]
 """For each axis, the values from one voxel to both edges of the volume."""
@@ -26,18 +26,17 @@ class ScannedField:
         self._has_noise = len(np.unique(values[::4, ::8, ::8])) > _MOST_VALUES_IF_DRAWN
         first, spare = (_blank_slices(run) if self._has_noise else 0 for run in (values, values[::-1]))
         self.slices = slice(first, len(values) - spare)
-        self._whole, self._values, self._start = ct, values[self.slices], np.array([first, 0, 0])
+        self.whole, self._values, self._start = ct, values[self.slices], np.array([first, 0, 0])
         self._reach = np.maximum(np.divide(_REACH_MM, ct.GetSpacing()[::-1]), _REACH_VOXELS)
 
     @cached_property
     def ct(self) -> sitk.Image:
         """Without the blank slices at either end. That takes a copy, if there are any."""
-        return self._whole if len(self._values) == self._whole.GetDepth() else self._whole[:, :, self.slices]
+        return self.whole if len(self._values) == self.whole.GetDepth() else self.whole[:, :, self.slices]
 
     def spans(self, points_mm: np.ndarray) -> bool:
         """Whether all lie within its slices, be it in filler."""
-        indices = self._indices(points_mm)
-        return bool(((indices >= -0.5) & (indices <= np.subtract(self._values.shape, 0.5))).all())
+        return bool(is_within(self._values.shape, self._indices(points_mm)).all())
 
     def holds(self, point_mm: np.ndarray) -> bool:
         return self.spans(point_mm) and not self._filler_at(self._indices(point_mm[None]))
@@ -46,15 +45,18 @@ class ScannedField:
         """`voxels` index the whole CT. The field is convex, so only the outermost need be tried."""
         voxels = voxels - self._start
         outermost = voxels[(_DIRECTIONS / self._reach @ voxels.T).argmax(axis=1)]
-        is_at_edge = bool(((outermost <= 0) | (outermost + 1 >= self._values.shape)).any())
-        return is_at_edge or self._has_cut(outermost, self._reach)
+        return touches_edge(self._values.shape, outermost) or self._has_cut(outermost, self._reach)
+
+    def has_edge_near(self, point_mm: np.ndarray, within_mm: float) -> bool:
+        steps = np.diag(np.divide(within_mm, self.whole.GetSpacing()[::-1]))
+        return not is_within(self._values.shape, self._indices(point_mm) + np.vstack([steps, -steps])).all()
 
     def has_filler_near(self, point_mm: np.ndarray, within_mm: float) -> bool:
-        reach = self._reach + np.divide(within_mm, self._whole.GetSpacing()[::-1])
+        reach = self._reach + np.divide(within_mm, self.whole.GetSpacing()[::-1])
         return self._has_cut(self._indices(point_mm), reach)
 
     def _indices(self, points_mm: np.ndarray) -> np.ndarray:
-        return world_to_index(self._whole, points_mm) - self._start
+        return world_to_index(self.whole, points_mm) - self._start
 
     def _has_cut(self, indices: np.ndarray, reach: np.ndarray) -> bool:
         return any(not _is_beyond_skin(lines, reach) for lines in self._filler_at(indices + reach * _DIRECTIONS))

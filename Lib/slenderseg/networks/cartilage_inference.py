@@ -42,19 +42,18 @@ class Segmented:
 @torch.inference_mode()
 def segment_cartilages(ct: sitk.Image, network: TGDM, device: torch.device) -> Segmented:
     check_hounsfield(ct)
-    network, settings = network.to(device).eval(), network.preprocessing
-    working = volume_of(ScannedField(upright(ct)).ct, settings.voxel_mm, device)
+    network, scanned, settings = network.to(device).eval(), ScannedField(upright(ct)), network.preprocessing
+    working = volume_of(scanned.ct, settings.voxel_mm, device)
     box = locate(coarser(working, settings.locator_voxel_mm), network)
     if box is None:
         raise InputError(_NO_CHEST)
     looks = looks_at(working, network, with_margin(box, settings.box_margin))
-    return segmented_from(looks, ct, network)
+    return segmented_from(looks, ct, scanned, network)
 
 
 @torch.inference_mode()
-def segmented_from(looks: list[Look], ct: sitk.Image, network: TGDM) -> Segmented:
-    scanned = ScannedField(whole := upright(ct))
-    scan = scanned.ct
+def segmented_from(looks: list[Look], ct: sitk.Image, scanned: ScannedField, network: TGDM) -> Segmented:
+    scan, whole = scanned.ct, scanned.whole
     box = as_array(looks[0].box_mm).astype(float)
     block = slices_covering(scan, box + _BEYOND_THE_BOX * np.ptp(box, axis=0).max())
     part = scan[block[::-1]]

@@ -43,7 +43,7 @@ def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing, 
         if centerline := centerline_of(pieces[0], name[0]):
             lines[LABELS[name] - 1] = curves.evenly_spaced(centerline.points_mm, _LINE_POINTS)
             is_one = len(pieces[0].voxels) > 0.9 * len(solid.voxels)
-            whole[LABELS[name] - 1] = is_one and not touches_edge(labels, solid.voxels + solid.start)
+            whole[LABELS[name] - 1] = is_one and not touches_edge(labels.GetSize()[::-1], solid.voxels + solid.start)
 
     # The box takes in undecided regions too: they may be cartilages that nobody has reviewed yet.
     marked = index_to_world(labels, np.argwhere(sitk.GetArrayViewFromImage(labels)))
