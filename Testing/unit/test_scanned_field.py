@@ -3,10 +3,13 @@ import pytest
 import SimpleITK as sitk
 from scipy import ndimage
 
+from slenderseg.cartilage.anatomy import NAMES
 from slenderseg.cartilage.findings import examine
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.measures import measure_cartilages
 from slenderseg.io.geometry import index_to_world, like
+from slenderseg.networks.presets import PRESETS
+from slenderseg.training.packing import pack_case
 from support.cages import Chest, cage
 
 
@@ -73,3 +76,9 @@ def test_a_plan_takes_no_cut_end_for_the_junction(noisy):
     site = Chest(*only_within(*noisy, lambda x, y, z: 140 - np.hypot(x + 20, y), -1024)).planner().site
     assert [site.donors[name].starts_at_junction for name in ("L8", "R8")] == [False, True]
     assert site.donors["L8"].ends_at == "tip"
+
+
+def test_training_takes_no_cut_cartilage_for_a_whole_one(noisy):
+    scan = only_within(*noisy, lambda x, y, z: 140 - np.hypot(x + 20, y), -1024, short_mm=1.5)
+    before, after = (pack_case(ct, labels, PRESETS["default"][1]).whole for ct, labels in (noisy, scan))
+    assert {NAMES[index] for index in np.flatnonzero(before != after)} == {"L7", "L8", "L9"}

@@ -19,11 +19,11 @@ from slenderseg.io.geometry import (
     labels_on_grid,
     like,
     resample_box,
-    touches_edge,
     upright,
     world_bounds,
     world_to_index,
 )
+from slenderseg.io.scanned_field import ScannedField
 from slenderseg.networks.presets import Preprocessing
 from slenderseg.training.packs import Pack, voxels_at
 
@@ -35,7 +35,7 @@ _LINE_POINTS = 64
 def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing, margin_mm: float = 48.0) -> Pack:
     """`labels` is on the CT's grid and holds at least one cartilage."""
     ct, labels = upright(ct), upright(labels)
-    solids = solids_of(labels)
+    solids, scanned = solids_of(labels), ScannedField(ct)
     points = np.concatenate([solid.points_mm for solid in solids.values()])
     lines, whole = np.full((len(NAMES), _LINE_POINTS, 3), np.nan, np.float32), np.zeros(len(NAMES), bool)
     for name, solid in solids.items():
@@ -43,7 +43,7 @@ def pack_case(ct: sitk.Image, labels: sitk.Image, preprocessing: Preprocessing, 
         if centerline := centerline_of(pieces[0], name[0]):
             lines[LABELS[name] - 1] = curves.evenly_spaced(centerline.points_mm, _LINE_POINTS)
             is_one = len(pieces[0].voxels) > 0.9 * len(solid.voxels)
-            whole[LABELS[name] - 1] = is_one and not touches_edge(labels.GetSize()[::-1], solid.voxels + solid.start)
+            whole[LABELS[name] - 1] = is_one and not scanned.cuts_off(solid.voxels + solid.start)
 
     # The box takes in undecided regions too: they may be cartilages that nobody has reviewed yet.
     marked = index_to_world(labels, np.argwhere(sitk.GetArrayViewFromImage(labels)))
