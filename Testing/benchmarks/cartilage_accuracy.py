@@ -9,26 +9,37 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from slenderseg.errors import InputError
 from slenderseg.io.volumes import read_ct
 from slenderseg.networks.cartilage_inference import segment_cartilages
 from slenderseg.networks.model_file import load_model
 from support.accuracy import accuracy_of, labelled
 from support.accuracy_tables import PLAIN, print_tables
 from support.data import TEST_CASES, scan_of
-from support.variants import KINDS, Variants
+from support.variants import KINDS, Variants, ending_at
+
+HARVESTS = ("R3", "L5", "R6", "L7", "R8", "L6 L7", "R6 R7 R8", "L6 L7 L8 L9", "L7 R7", "L6 L7 R6 R7")
 
 
-def scans_from(case, folder, with_variants):
+def scans_from(case, folder, with_variants, with_gaps):
     plain = labelled(case, read_ct(scan_of(case, folder)))
     yield PLAIN, plain
     if with_variants:
         variants = Variants(case, plain)
         yield from ((kind, scan) for kind in KINDS if (scan := variants.make(kind)))
+    if with_gaps:
+        variants = Variants(case, plain)
+        yield from ((f"without {names}", scan) for names in HARVESTS if (scan := variants.without(names.split())))
+        yield from ((f"ends at the {number}th", ending_at(plain, number, 5)) for number in (4, 5, 6))
 
 
-def scored(case, folder, network, with_variants):
-    for kind, scan in scans_from(case, folder, with_variants):
-        one = accuracy_of(scan, segment_cartilages(scan.ct, network, torch.device("cpu")))
+def scored(case, folder, network, with_variants, with_gaps=False):
+    for kind, scan in scans_from(case, folder, with_variants, with_gaps):
+        try:
+            one = accuracy_of(scan, segment_cartilages(scan.ct, network, torch.device("cpu")))
+        except InputError:
+            print(f"Refused, and left out of the tables: {case}, {kind}\n")
+            continue
         wrong = [name + "?" * bool(o.found.doubts) for name, o in one.outcomes.items() if o.is_wrong]
         print(f"{case}, {kind}: DSC {one.dsc:.3f}; wrong: {' '.join(wrong) or 'none'}", file=sys.stderr)
         yield kind, one
@@ -40,10 +51,11 @@ def main():
     parser.add_argument("cases", nargs="*", default=TEST_CASES)
     parser.add_argument("--model", type=Path)
     parser.add_argument("--variants", action="store_true", help="also score each scan's fixed variants")
+    parser.add_argument("--gaps", action="store_true", help="also score it after whole harvests, and cut short")
     options = parser.parse_args()
     network, accuracies = load_model(options.model).network, defaultdict(dict)
     for case in options.cases:
-        for kind, accuracy in scored(case, options.scans, network, options.variants):
+        for kind, accuracy in scored(case, options.scans, network, options.variants, options.gaps):
             accuracies[kind][case] = accuracy
     print_tables(accuracies)
 

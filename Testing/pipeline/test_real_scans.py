@@ -18,6 +18,7 @@ from slenderseg.networks.cartilage_inference import segment_cartilages
 from slenderseg.networks.model_file import load_model
 from support.accuracy import accuracy_of, labelled
 from support.data import SPLITS, TEST_CASES, TRACINGS, needs_scans, scan_of
+from support.variants import ending_at
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,14 @@ def test_the_lower_chest_of_a_held_out_scan_keeps_its_numbers_and_doubts_them():
     centres = {cartilage.name: cartilage.centre_mm for cartilage in found}
     for name in ("L6", "L7", "L8", "R6", "R7", "R8"):
         assert min(lines, key=lambda other: np.linalg.norm(lines[other].mean(axis=0) - centres[name])) == name
+
+
+@needs_scans
+def test_a_run_that_the_segmenter_miscounts_is_put_right():
+    scan = ending_at(labelled("lctsc_c09", read_ct(scan_of("lctsc_c09"))), 5, below_mm=5)
+    segmented = segment_cartilages(scan.ct, load_model().network, torch.device("cpu"))
+    assert accuracy_of(scan, segmented).not_right == []
+    assert segmented.evidence["L4"].number < 0.5
 
 
 @needs_scans

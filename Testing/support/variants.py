@@ -14,7 +14,7 @@ from slenderseg.networks.presets import PRESETS
 from slenderseg.networks.sampling import grid_points
 from slenderseg.networks.views import Volume, from_unit
 from slenderseg.training import anomalies, warps
-from slenderseg.training.edits import Voxels, apply_edits
+from slenderseg.training.edits import Removal, Voxels, apply_edits
 from slenderseg.training.long_scans import folded_into, without_chest
 from slenderseg.training.packing import finer, pack_case
 from slenderseg.training.samples import labels_at, sternum_end
@@ -50,17 +50,30 @@ class Variants:
         """None where the scan does not show the part to change."""
         random = np.random.default_rng(zlib.crc32(f"{self.case} {kind}".encode()))
         if kind in ANOMALIES:
-            return self._edited(ANOMALIES[kind], random)
+            return self._edited(ANOMALIES[kind], random, kind not in ("harvested", "sternum in pieces"))
         if kind == "lower chest":
             return self._lower_chest()
         if kind == "neck to pelvis":
             return self._long()
         return self._warped(kind, random)
 
-    def _edited(self, anomaly, random):
+    def without(self, names):
+        """These harvested whole, from a bed between fat and muscle in brightness."""
+
+        def harvested(anatomy, side, random):
+            for name in names:
+                if name[0] == side and (line := anatomy.line(name)) is not None:
+                    bed_hu = random.uniform(-10, 55)
+                    anatomy.edits.append(Removal(LABELS[name], anatomy.tube(line, side), -np.inf, np.inf, bed_hu))
+                    anatomy.set_line(name, line[:0], whole=False)
+
+        random = np.random.default_rng(zlib.crc32(f"{self.case} {names}".encode()))
+        return self._edited(harvested, random, on_both_sides=True)
+
+    def _edited(self, anomaly, random, on_both_sides):
         anatomy, sides = anomalies.anatomy_of(self.pack), list(random.permutation(["L", "R"]))
         for side in sides:
-            if not anatomy.changed or anomaly not in (anomalies.harvested, anomalies.sternum_in_pieces):
+            if not anatomy.changed or on_both_sides:
                 anomaly(anatomy, side, random)
         if not anatomy.changed:
             return None
@@ -138,6 +151,13 @@ class Variants:
     def _images(voxels, box):
         labels = voxels.labels * ((voxels.share > 0.5) | (voxels.labels == IGNORED))
         return filling(voxels.hu.clamp(-1024, 3000).round().short().numpy(), box), filling(labels.numpy(), box)
+
+
+def ending_at(scan, number, below_mm):
+    """The scan stops this far below where that pair meets its ribs."""
+    height = np.mean([scan.lines[f"{side}{number}"][0, 2] for side in "LR"]) - below_mm
+    first = max(0, round((height - scan.ct.GetOrigin()[2]) / scan.ct.GetSpacing()[2]))
+    return _without_slivers(scan.ct[:, :, first:], scan.truth[:, :, first:], scan.lines, scan.lines)
 
 
 def _without_slivers(ct, truth, lines, before):

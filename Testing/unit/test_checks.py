@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import SimpleITK as sitk
 
@@ -5,6 +6,7 @@ from slenderseg.cartilage import checks, corrections
 from slenderseg.cartilage.annotation import annotation_of
 from slenderseg.cartilage.findings import examine
 from slenderseg.cartilage.label_files import Segmentation
+from slenderseg.cartilage.measures import measure_cartilages
 from slenderseg.cartilage.review import DOUBTS_TAG, REVIEW_TAG
 from slenderseg.io.geometry import averaged, labels_on_grid, like
 
@@ -82,3 +84,19 @@ def test_thick_slices_put_the_low_cartilages_in_doubt_until_review(phantom):
     ct = averaged(phantom.ct, 5.0)
     findings = examine(ct, Segmentation(labels_on_grid(phantom.labels, ct), {"L7": {REVIEW_TAG: "completed"}}))
     assert doubted(findings, checks.THICK_SLICES) == {f"{side}{n}" for side in "LR" for n in range(6, 11)} - {"L7"}
+
+
+def test_one_as_dark_as_muscle_is_in_doubt_until_review(phantom):
+    hu = sitk.GetArrayFromImage(phantom.ct)
+    hu[np.isin(sitk.GetArrayViewFromImage(phantom.labels), (6, 7))] = 50
+    findings = examine(like(hu, phantom.ct), Segmentation(phantom.labels, {"L7": {REVIEW_TAG: "completed"}}))
+    assert doubted(findings, checks.AS_DARK_AS_MUSCLE) == {"L6"}
+
+
+def test_a_number_skipped_at_the_scans_edge_is_not_put_down_to_the_scan(phantom):
+    junction = measure_cartilages(phantom.ct, phantom.labels)["L5"].centerline_mm[0]
+    first = phantom.ct.TransformPhysicalPointToIndex(junction.tolist())[2]
+    one_off = sitk.ChangeLabel(phantom.labels, {n: n + 1 for n in range(5, 10)} | {10: 0})
+    findings = examine(phantom.ct[:, :, first:], Segmentation(one_off[:, :, first:]))
+    assert findings.cartilages["L5"].status == "absent"
+    assert "L6" in doubted(findings, checks.MISSING_ABOVE)

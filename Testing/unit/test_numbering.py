@@ -15,8 +15,8 @@ def strand(side, place, said=None, sure=0.9, span=(120, 15)):
     return Strand(side, np.stack([x, 0 * x, 0 * x - 28 * place], axis=1), chances)
 
 
-def numbers(strands):
-    return [number for number, _ in numbered(strands, 1.0)]
+def numbers(strands, scale=1.0):
+    return [number for number, _ in numbered(strands, scale)]
 
 
 def test_a_gap_shifts_no_neighbour():
@@ -59,3 +59,34 @@ def test_two_lines_in_one_cartilage_share_its_number(place, apart_mm):
     cage = [strand("L", number, sure=1.0) for number in range(1, place + 2)]
     second = replace(cage[place - 1], line_mm=cage[place - 1].line_mm - (0, 0, apart_mm))
     assert numbers([*cage, second]) == [*range(1, place + 2), place]
+
+
+HEIGHTS_MM = -np.cumsum([0, 38, 39, 34, 29, 21, 20, 19, 18])
+
+
+def spaced(side, place, said=None, size=1.0, span=(120, 15)):
+    """As `strand`, but the spaces narrow downwards, as in a real cage, and the network is very sure."""
+    one = strand(side, place, said, 0.97, span)
+    return replace(one, line_mm=size * np.column_stack([one.line_mm[:, :2], np.full(30, HEIGHTS_MM[place - 1])]))
+
+
+@pytest.mark.parametrize("size", [0.6, 1.0, 1.4], ids=["child", "adult", "scale understated"])
+def test_no_number_is_skipped_where_no_cartilage_would_fit(size):
+    left = [spaced("L", place, place + (3 <= place <= 5), size) for place in (1, 2, 3, 4, 5, 8)]
+    right = [spaced("R", place, size=size) for place in range(1, 9)]
+    # Out of step at the sternum, so that only the spaces can tell.
+    left[2:] = [replace(one, line_mm=one.line_mm - (0, 0, 7 * size)) for one in left[2:]]
+    assert numbers(left + right, min(size, 1)) == [1, 2, 3, 4, 5, 8, *range(1, 9)]
+
+
+@pytest.mark.parametrize("gone", range(2, 8))
+@pytest.mark.parametrize("sides", ["L", "LR"])
+def test_a_number_is_skipped_where_one_was_taken(gone, sides):
+    kept = [(side, place) for side in "LR" for place in range(1, 10) if place != gone or side not in sides]
+    assert numbers([spaced(*one) for one in kept]) == [place for _, place in kept]
+
+
+def test_a_stump_that_has_climbed_close_to_the_next_but_one_keeps_its_number():
+    cage = [spaced(side, place) for side in "LR" for place in range(1, 5)]
+    stump = spaced("L", 6, span=(45, 15))
+    assert numbers([*cage, replace(stump, line_mm=stump.line_mm + (0, 0, 22))])[-1] == 6

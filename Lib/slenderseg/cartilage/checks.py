@@ -17,6 +17,7 @@ NO_COUNT = "neither the first rib nor the sternal angle is there to count from"
 UNEQUAL_LENGTH = "its length is unlike that on the other side"
 NO_CENTERLINE = "no centerline could be traced, so it has no length"
 NOT_FOUND = "it should be in the scan but was not found"
+AS_DARK_AS_MUSCLE = "it is about as dark as muscle, so it may be an empty bed"
 THICK_SLICES = "the slices are too thick to place its ends"
 UNSURE_NUMBER = "the model is unsure of its number"
 UNSURE_EXTENT = "the model is unsure of its extent"
@@ -24,6 +25,7 @@ MODEL_DOUBTS = (UNSURE_NUMBER, UNSURE_EXTENT)
 GLIMPSED = "a little of it may show, but the model was too unsure to draw it"
 
 _THICK_SLICE_MM, _FIRST_STEEP = 4.0, 6
+_DARKEST_HU = 65.0
 
 Doubts = Iterator[tuple[str, str]]
 
@@ -39,6 +41,7 @@ def anatomical_doubts(
         *_levels(uncut),
         *_count(cartilages, has_count),
         *_lengths(cartilages),
+        *_densities(cartilages),
         *_slices(cartilages, slice_mm),
     ]
     return {name: tuple(dict.fromkeys(reason for whose, reason in doubts if whose == name)) for name in cartilages}
@@ -96,6 +99,13 @@ def _lengths(cartilages: dict[str, Cartilage]) -> Doubts:
             shorter, longer = sorted((lengths[name], lengths[opposite(name)]))
             if longer - shorter > max(12, 0.18 * longer):
                 yield name, UNEQUAL_LENGTH
+
+
+def _densities(cartilages: dict[str, Cartilage]) -> Doubts:
+    """Soft tissue in the shape of a harvested cartilage can convince both networks."""
+    for name, cartilage in cartilages.items():
+        if cartilage.mean_hu is not None and cartilage.mean_hu < _DARKEST_HU and not cartilage.reviewed:
+            yield name, AS_DARK_AS_MUSCLE
 
 
 def _slices(cartilages: dict[str, Cartilage], slice_mm: float) -> Doubts:

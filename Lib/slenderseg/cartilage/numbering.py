@@ -9,10 +9,16 @@ import numpy as np
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import PER_SIDE
 
-_OUT_OF_ORDER, _SKIPPED, _NOT_LEVEL = 12.0, 1.5, 1.0
+_OUT_OF_ORDER, _SKIPPED, _NO_ROOM = 12.0, 1.5, 10.0
+_NOT_LEVEL = (4, 4, 4, 4, 1, 1, 1, 1, 1, 1)
+"""By number. The lower ones crowd the sternum, where a 5th can meet the other side's 6th."""
 _STEPS = np.arange(PER_SIDE) - np.arange(PER_SIDE)[:, None]
 _NEAREST_NEIGHBOUR_MM = (19, 19, 17, 14, 14, 0, 0, 0, 0, 0)
 """By number, a little under the least in the tracings. The lower ones lie too close to be told apart this way."""
+_USUAL_SPACE_MM = np.array([38, 39, 34, 29, 21])
+"""Below each of the 1st to 5th: the medians in the tracings of the training scans."""
+_ROOM_FOR_ANOTHER = (1.25, 1.55)
+"""In usual spaces: surely none, and perhaps."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ def _pair_costs(strands: list[Strand], scale: float) -> np.ndarray:
             if not _are_one(strands[a], strands[b], abs(drop) / scale):
                 drops[a, b], drops[b, a] = drop, -drop
         elif _meet_at_sternum(lines[a], lines[b], scale):
-            costs[a, b] = _NOT_LEVEL * (_STEPS != 0)
+            costs[a, b] = _NOT_LEVEL[max(strands[one].chances.argmax() for one in (a, b))] * (_STEPS != 0)
     below = np.where(drops > 0, drops, np.inf)
     nearest = below.min(axis=1)
     usual = np.median(nearest[np.isfinite(nearest)]) if np.isfinite(nearest).any() else 0
@@ -81,7 +87,34 @@ def _pair_costs(strands: list[Strand], scale: float) -> np.ndarray:
         are_neighbours = below[a, b] == nearest[a] and nearest[a] < 1.15 * usual
         costs[a, b] = _OUT_OF_ORDER * (_STEPS <= 0) + _SKIPPED * are_neighbours * (_STEPS > 1)
         costs[a, b] *= min(strands[a].bulk, strands[b].bulk)
+    for a, b, tightness in _upper_spaces(strands, lines, below):
+        bulk = min(1, 2 * strands[a].bulk, 2 * strands[b].bulk)
+        costs[a, b, : len(tightness)] += _NO_ROOM * bulk * tightness[:, None] * (_STEPS[: len(tightness)] > 1)
     return costs
+
+
+def _upper_spaces(
+    strands: list[Strand], lines: list[np.ndarray], below: np.ndarray
+) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Neighbours, and for each number of the upper one, how surely no cartilage fits between them.
+
+    The network can miscount a whole run with confidence, so this must outweigh several of its chances.
+    """
+    # Spaces narrow towards the sternum, so one beside a stump says nothing.
+    spaces = [
+        (a, int(b))
+        for a, b in enumerate(below.argmin(axis=1))
+        if np.isfinite(below[a, b]) and 0.9 < len(lines[b]) / len(lines[a]) < 2.2
+    ]
+    # The cage's own scale comes from its width, which a short scan understates.
+    sizes = [
+        below[a, b] / _USUAL_SPACE_MM[likeliest]
+        for a, b in spaces
+        if (likeliest := strands[a].chances.argmax()) < len(_USUAL_SPACE_MM)
+    ]
+    if len(sizes) >= 4:
+        for a, b in spaces:
+            yield a, b, np.interp(below[a, b] / (np.median(sizes) * _USUAL_SPACE_MM), _ROOM_FOR_ANOTHER, (1, 0))
 
 
 def _are_one(one: Strand, other: Strand, apart_mm: float) -> bool:
