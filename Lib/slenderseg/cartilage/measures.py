@@ -137,9 +137,9 @@ def _anchors(found: list[Cartilage]) -> dict[str, np.ndarray]:
 def _why_missing(name: str, found: list[Cartilage], scanned: ScannedField) -> Status:
     """Its place is reckoned from the nearest cartilage that was found, in a cage of this patient's size."""
     anchors, scale = _anchors(found), cage_scale(found)
-    steps = [number_of(c.name) - number_of(name) for c in found if c.name[0] == name[0]]
-    # A scan that shows one above it and one below cannot leave it out.
-    if not anchors or min(steps, default=0) < 0 < max(steps, default=0):
+    neighbours = {f"{name[0]}{number_of(name) + step}" for step in (-1, 1)}
+    # A scan that shows both its neighbours cannot leave it out: it was missed, or its number was skipped.
+    if not anchors or neighbours <= {cartilage.name for cartilage in found}:
         return "absent"
     nearest = min(anchors, key=lambda other: abs(number_of(other) - number_of(name)) + 0.5 * (other[0] != name[0]))
     place = anchors[nearest] + scale * (_usual_junction(name) - _usual_junction(nearest))
