@@ -24,11 +24,12 @@ HARVESTS = ("R3", "L5", "R6", "L7", "R8", "L6 L7", "R6 R7 R8", "L6 L7 L8 L9", "L
 def scans_from(case, folder, with_variants, with_gaps):
     plain = labelled(case, read_ct(scan_of(case, folder)))
     yield PLAIN, plain
+    if not (with_variants or with_gaps):
+        return
+    variants = Variants(case, plain)
     if with_variants:
-        variants = Variants(case, plain)
         yield from ((kind, scan) for kind in KINDS if (scan := variants.make(kind)))
     if with_gaps:
-        variants = Variants(case, plain)
         yield from ((f"without {names}", scan) for names in HARVESTS if (scan := variants.without(names.split())))
         yield from ((f"ends at the {number}th", ending_at(plain, number, 5)) for number in (4, 5, 6))
 
