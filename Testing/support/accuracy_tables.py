@@ -1,15 +1,18 @@
 """The model card's tables, from accuracies by kind of scan and by case."""
 
+from collections import Counter
 from itertools import pairwise
 
 import numpy as np
+
+from slenderseg.cartilage.anatomy import number_of
 
 PLAIN = "as scanned"
 BANDS = (0, 0.5, 0.8, 0.9, 1.01)
 
 
 def print_tables(accuracies):
-    for table in (_scans, _sizes, _kinds, _doubts):
+    for table in (_scans, _sizes, _kinds, _numbers, _reasons, _confidence):
         print("\n".join(_row(*cells) if isinstance(cells, tuple) else cells for cells in table(accuracies)), end="\n\n")
 
 
@@ -25,8 +28,17 @@ def _outcomes(group):
     return [outcome for one in group for outcome in one.outcomes.values()]
 
 
+def _all_outcomes(accuracies):
+    return _outcomes(one for cases in accuracies.values() for one in cases.values())
+
+
 def _share(flags):
     return f"{sum(flags)} of {len(flags)} ({100 * sum(flags) / max(len(flags), 1):.1f}%)"
+
+
+def _flagged(outcomes):
+    """Of the wrong, and of the right."""
+    return [_share([bool(o.found.doubts) for o in outcomes if o.is_wrong == wrong]) for wrong in (True, False)]
 
 
 def _right(group):
@@ -64,14 +76,33 @@ def _kinds(accuracies):
     everything = [one for cases in accuracies.values() for one in cases.values()]
     for kind, group in (*((kind, cases.values()) for kind, cases in accuracies.items()), ("All", everything)):
         changes = [one.dsc - accuracies[PLAIN][case].dsc for case, one in accuracies.get(kind, {}).items()]
-        flags = [[bool(o.found.doubts) for o in _outcomes(group) if o.is_wrong == wrong] for wrong in (True, False)]
         change = f"{np.mean(changes):+.3f}" if changes and kind != PLAIN else ""
-        yield kind, len(group), _right(group), change, *map(_share, flags)
+        yield kind, len(group), _right(group), change, *_flagged(_outcomes(group))
 
 
-def _doubts(accuracies):
+def _numbers(accuracies):
+    yield _head("Cartilages", "Wrong, and flagged", "Right, and flagged", "Error in length if numbered right, mm")
+    for first, last in ((1, 5), (6, 7), (8, 8), (9, 10)):
+        group = [o for o in _all_outcomes(accuracies) if first <= number_of(o.found.name) <= last]
+        errors = [o.errors_mm[0] for o in group if o.is_numbered_right]
+        spread = f"{np.nanmin(errors):+.0f} to {np.nanmax(errors):+.0f}" if errors else ""
+        yield f"{first} to {last}", *_flagged(group), spread
+
+
+def _reasons(accuracies):
+    yield _head("Doubt", "Wrong", "Wrong, with no other", "Right", "Right, with no other")
+    outcomes = _all_outcomes(accuracies)
+    for doubt, _ in Counter(doubt for o in outcomes for doubt in o.found.doubts).most_common():
+        counts = []
+        for wrong in (True, False):
+            doubts = [o.found.doubts for o in outcomes if o.is_wrong == wrong and doubt in o.found.doubts]
+            counts += [len(doubts), doubts.count((doubt,))]
+        yield doubt, *counts
+
+
+def _confidence(accuracies):
     yield _head("Confidence", "Wrong")
-    outcomes = _outcomes(one for cases in accuracies.values() for one in cases.values())
+    outcomes = _all_outcomes(accuracies)
     for low, high in pairwise(BANDS):
         flags = [o.is_wrong for o in outcomes if o.found.confidence is not None and low <= o.found.confidence < high]
         yield f"{low:g} to {min(high, 1):g}", _share(flags)
