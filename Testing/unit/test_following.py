@@ -4,11 +4,14 @@ import torch
 
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.ribs import next_rib_end
+from slenderseg.cartilage.tracing import read_tracing, traced_lines
 from slenderseg.io.geometry import filling, sample
+from slenderseg.networks.guides import cage_of
 from slenderseg.networks.looks import Look
 from slenderseg.networks.tracking import Guide, Track, split_at_hairpins
-from slenderseg.networks.tubes import tube_along
+from slenderseg.networks.tubes import cage_around, tube_along
 from slenderseg.networks.voting import voted
+from support.data import TRACINGS
 
 
 def guide(name, *corners):
@@ -58,3 +61,16 @@ def test_a_low_ribs_end_is_found_from_the_one_above(phantom, above, below):
 
 def test_no_rib_is_found_below_the_last(phantom):
     assert next_rib_end(phantom.ct, phantom.lines_mm["L10"][0], "L", 1.0) is None
+
+
+@pytest.mark.parametrize(("last_left", "last_right"), [(4, 4), (6, 6), (5, 10)])
+def test_the_cage_keeps_its_size_and_middle_without_its_low_cartilages(last_left, last_right):
+    last, sizes, shifts_mm = {"L": last_left, "R": last_right}, [], []
+    for path in TRACINGS.glob("*.mrk.json"):
+        lines = traced_lines(read_tracing(path))
+        whole = cage_around(np.concatenate(list(lines.values())))
+        part = cage_of([Guide(name, line) for name, line in lines.items() if int(name[1:]) <= last[name[0]]])
+        sizes.append(part.voxel_mm / whole.voxel_mm)
+        shifts_mm.append(part.axis_xy_mm[0] - whole.axis_xy_mm[0])
+    assert np.median(np.abs(np.subtract(sizes, 1))) < 0.1
+    assert np.median(np.abs(shifts_mm)) < 10

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from slenderseg.cartilage.numbering import Strand, numbered
+from slenderseg.cartilage.tracing import read_tracing, traced_lines
+from support.data import TRACINGS
 
 
 def strand(side, place, said=None, sure=0.9, span=(120, 15)):
@@ -65,8 +67,8 @@ HEIGHTS_MM = -np.cumsum([0, 38, 39, 34, 29, 21, 20, 19, 18])
 
 
 def spaced(side, place, said=None, size=1.0, span=(120, 15)):
-    """As `strand`, but the spaces narrow downwards, as in a real cage, and the network is very sure."""
-    one = strand(side, place, said, 0.97, span)
+    """As `strand`, but as near the sternum: spaces narrow downwards, and no rib shows. The network is very sure."""
+    one = replace(strand(side, place, said, 0.97, span), is_cut=True)
     return replace(one, line_mm=size * np.column_stack([one.line_mm[:, :2], np.full(30, HEIGHTS_MM[place - 1])]))
 
 
@@ -88,5 +90,66 @@ def test_a_number_is_skipped_where_one_was_taken(gone, sides):
 
 def test_a_stump_that_has_climbed_close_to_the_next_but_one_keeps_its_number():
     cage = [spaced(side, place) for side in "LR" for place in range(1, 5)]
-    stump = spaced("L", 6, span=(45, 15))
+    stump = replace(spaced("L", 6, span=(45, 15)), is_cut=False)
     assert numbers([*cage, replace(stump, line_mm=stump.line_mm + (0, 0, 22))])[-1] == 6
+
+
+def traced(gone="", mistaken=None, size=1.0, case="lctsc_c00"):
+    """A real cage's strands by name. The network is 90% for the `mistaken` numbers, and sure of the rest."""
+    strands = {}
+    for name, line in traced_lines(read_tracing(TRACINGS / f"{case}.mrk.json")).items():
+        if name not in gone.split():
+            chances = strand(name[0], int(name[1:]), (mistaken or {}).get(name)).chances
+            strands[name] = Strand(name[0], size * line, chances)
+    return strands
+
+
+def misnumbered(strands, scale=1.0):
+    found = numbers(list(strands.values()), scale)
+    return [name for name, number in zip(strands, found, strict=True) if number != int(name[1:])]
+
+
+@pytest.mark.parametrize("size", [0.6, 1.0], ids=["child", "adult"])
+@pytest.mark.parametrize(
+    ("gone", "mistaken"),
+    [
+        ("L7", {"L8": 7, "L9": 8, "L10": 9}),
+        ("R7", {"R8": 7, "R9": 8, "R10": 9}),
+        ("R6 R7", {"R8": 7, "R9": 8, "R10": 9}),
+    ],
+)
+def test_the_gap_between_ribs_keeps_the_number_of_a_harvested_one(gone, mistaken, size):
+    strands = traced(gone, mistaken, size)
+    assert misnumbered(strands, size) == []
+    assert misnumbered({name: replace(one, is_cut=True) for name, one in strands.items()}, size) != []
+
+
+@pytest.mark.parametrize("name", ["L4", "L6", "L7"])
+@pytest.mark.parametrize("kept", [0.3, 0.5, 0.7])
+def test_a_stump_at_the_sternum_is_not_counted_as_a_rib(name, kept):
+    strands = traced()
+    line = strands[name].line_mm
+    strands[name] = replace(strands[name], line_mm=line[-int(kept * len(line)) :])
+    assert misnumbered(strands) == []
+
+
+def test_a_miscount_lower_down_does_not_take_the_1st_and_2nd_with_it():
+    left = [strand("L", place, said=place + (place > 2), sure=0.95) for place in range(1, 7)]
+    assert numbers(left)[:2] == [1, 2]
+
+
+@pytest.mark.parametrize(("gone", "mistaken"), [("", {"L6": 7, "L7": 8}), ("L6", {})], ids=["miscounted", "harvested"])
+def test_the_space_above_one_that_the_scan_cuts_off_says_whether_one_is_missing(gone, mistaken):
+    whole, strands = traced(gone, mistaken), {}
+    for name, one in whole.items():
+        line = one.line_mm[one.line_mm[:, 2] > whole["L5"].line_mm[0, 2] - 5]
+        if name[0] == "L" and len(line) > 10:
+            strands[name] = replace(one, line_mm=line, is_cut=len(line) < len(one.line_mm))
+    assert "L7" in strands
+    assert misnumbered(strands) == []
+
+
+def test_every_traced_cage_keeps_its_numbers():
+    cases = [path.name.removesuffix(".mrk.json") for path in TRACINGS.glob("*.mrk.json")]
+    assert len(cases) > 20
+    assert [(case, name) for case in cases for name in misnumbered(traced(case=case))] == []

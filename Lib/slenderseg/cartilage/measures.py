@@ -12,26 +12,12 @@ import SimpleITK as sitk
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import CALCIFIED_HU, NAMES, number_of
 from slenderseg.cartilage.centerlines import Centerline, centerline_of, points_in_voxels
+from slenderseg.cartilage.junctions import usual_junction
 from slenderseg.cartilage.solid import Solid, solids_of
 from slenderseg.io.scanned_field import ScannedField
 
 Status = Literal["outside_scan", "absent", "truncated", "fragmented", "complete"]
 
-# Where each left cartilage meets its rib in an adult, from the sternum at the level of the 5th.
-_JUNCTIONS_MM = np.array(
-    [
-        (51, 54, 110),
-        (47, 25, 81),
-        (57, 15, 48),
-        (69, 10, 14),
-        (82, 8, -19),
-        (96, 16, -56),
-        (112, 29, -93),
-        (119, 49, -123),
-        (126, 70, -141),
-        (127, 91, -161),
-    ]
-)
 _PLACE_ERROR_MM = 10.0
 _THREADS = 2
 
@@ -125,7 +111,7 @@ def cage_scale(cartilages: Iterable[Cartilage]) -> float:
     anchors = _anchors(list(cartilages))
     if len(anchors) < 2:
         return 1.0
-    seen, usual = np.array(list(anchors.values())), np.array([_usual_junction(name) for name in anchors])
+    seen, usual = np.array(list(anchors.values())), np.array([usual_junction(name) for name in anchors])
     return float(np.clip(np.sqrt(seen.var(0).sum() / usual.var(0).sum()), 0.4, 1.3))
 
 
@@ -142,9 +128,5 @@ def _why_missing(name: str, found: list[Cartilage], scanned: ScannedField) -> St
     if not anchors or neighbours <= {cartilage.name for cartilage in found}:
         return "absent"
     nearest = min(anchors, key=lambda other: abs(number_of(other) - number_of(name)) + 0.5 * (other[0] != name[0]))
-    place = anchors[nearest] + scale * (_usual_junction(name) - _usual_junction(nearest))
+    place = anchors[nearest] + scale * (usual_junction(name) - usual_junction(nearest))
     return "absent" if scanned.spans(place + np.outer((-1, 1), (0, 0, scale * _PLACE_ERROR_MM))) else "outside_scan"
-
-
-def _usual_junction(name: str) -> np.ndarray:
-    return _JUNCTIONS_MM[number_of(name) - 1] * (1 if name[0] == "L" else -1, 1, 1)

@@ -58,7 +58,7 @@ def segmented_from(looks: list[Look], ct: sitk.Image, scanned: ScannedField, net
     block = slices_covering(scan, box + _BEYOND_THE_BOX * np.ptp(box, axis=0).max())
     part = scan[block[::-1]]
     landmarks = _by_name(torch.stack([look.landmarks_mm for look in looks]).mean(0), network)
-    fine = followed(looks, landmarks, scan, part, network) if network.refiner else Followed()
+    fine = followed(looks, landmarks, scanned, part, network) if network.refiner else Followed()
     tracks, sureness = fine.tracks, fine.sureness
     courses = landmarks | {
         name: np.concatenate([one.line_mm for one in tracks if one.name == name and not one.is_empty])

@@ -8,17 +8,17 @@ import SimpleITK as sitk
 
 from slenderseg.cartilage.anatomy import FIRST_FREE, PER_SIDE
 from slenderseg.cartilage.numbering import Strand, numbered
-from slenderseg.networks.guides import guide_below, guides_for_rest, guides_from, likely_in
+from slenderseg.io.scanned_field import ScannedField
+from slenderseg.networks.guides import cage_of, guide_below, guides_for_rest, guides_from, likely_in
 from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.resampling import volume_of
 from slenderseg.networks.tensors import as_array
 from slenderseg.networks.tgdm import TGDM
 from slenderseg.networks.tracking import Guide, Track, track
-from slenderseg.networks.tubes import cage_around
 
 _CROSSED, _SAME = (0.25, 0.8), 0.6
 _SEEN = 0.3
-_WHOLE_VOXELS = 6000
+_WHOLE_VOXELS, _AT_EDGE_VOXELS = 6000, 6
 _SURE_ALONE = 0.8
 """At a rib's end. A weaker find is often just the rib, cut by the scan."""
 
@@ -34,13 +34,13 @@ class Followed:
 
 
 def followed(
-    looks: list[Look], landmarks: dict[str, np.ndarray], scan: sitk.Image, part: sitk.Image, network: TGDM
+    looks: list[Look], landmarks: dict[str, np.ndarray], scanned: ScannedField, part: sitk.Image, network: TGDM
 ) -> Followed:
     likely = likely_in(looks)
     guides = guides_from(likely, landmarks)
     if not guides:
         return Followed()
-    cage = cage_around(np.concatenate([guide.line_mm for guide in guides]))
+    cage = cage_of(guides)
     fine = volume_of(part, cage.voxel_mm * network.preprocessing.fine_voxel_mm, looks[0].box_mm.device)
     tracks = track(guides, fine, cage, network)
     added: list[Track] = []
@@ -53,10 +53,10 @@ def followed(
             break
         tracks = kept
     seen = [one for one in tracks + added if _is_seen(one, looks)]
-    named, sureness = _named(_distinct(seen), looks, cage.voxel_mm)
+    named, sureness = _named(_distinct(seen), looks, scanned, cage.voxel_mm)
     glimpsed = []
     for number in range(FIRST_FREE, PER_SIDE):
-        for one in track(list(_guides_below(number, named, scan, cage.voxel_mm)), fine, cage, network):
+        for one in track(list(_guides_below(number, named, scanned.ct, cage.voxel_mm)), fine, cage, network):
             if one.is_empty or any(one.share_in(other) >= _CROSSED[0] for other in named):
                 continue
             if one.strength < _SURE_ALONE:
@@ -89,12 +89,21 @@ def _is_seen(one: Track, looks: list[Look]) -> bool:
     return not one.is_faint and bool(foreground_at(looks, one.points_mm[::8]).mean() > _SEEN)
 
 
-def _named(tracks: list[Track], looks: list[Look], scale: float) -> tuple[list[Track], dict[str, float]]:
+def _is_cut(one: Track, scanned: ScannedField) -> bool:
+    outer_end = one.line_mm[0]
+    return scanned.has_edge_near(outer_end, _AT_EDGE_VOXELS * one.voxel_mm) or scanned.has_filler_near(outer_end, 0)
+
+
+def _named(
+    tracks: list[Track], looks: list[Look], scanned: ScannedField, scale: float
+) -> tuple[list[Track], dict[str, float]]:
     if not tracks:
         return [], {}
     chances = [as_array(numbers_at(looks, one.points_mm[::8]).mean(0).view(2, PER_SIDE).sum(0)) for one in tracks]
     strands = [
-        Strand(one.name[0], one.line_mm, chance, min(1, len(one.points_mm) / _WHOLE_VOXELS) ** 1.5)
+        Strand(
+            one.name[0], one.line_mm, chance, min(1, len(one.points_mm) / _WHOLE_VOXELS) ** 1.5, _is_cut(one, scanned)
+        )
         for one, chance in zip(tracks, chances, strict=True)
     ]
     named, sureness = [], dict[str, float]()

@@ -16,12 +16,15 @@ from slenderseg.io.geometry import filling, is_inside
 from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.tensors import as_array
 from slenderseg.networks.tracking import Guide, Track
+from slenderseg.networks.tubes import Cage, cage_around
 from slenderseg.networks.views import from_unit
 
 _LIKELY = 0.3
 _SHORTEST_MM = 4.0
 _CLEAR_MM, _LEFT_OVER_MM, _LEFT_OVER_MM3 = 3.0, 12.0, 700.0
 _ABOUT_RIB_END_MM = (-12, 12)
+_SHARE_OF_WIDTH = np.array([0.40, 0.39, 0.47, 0.58, 0.66, 0.76, 1, 1, 1, 1])
+"""How far out each number reaches, as a median of the tracings. Many scans that the refiner knows end at the 7th."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,18 @@ def guides_from(likely: Likely, landmarks_mm: dict[str, np.ndarray]) -> list[Gui
     solids = solids_of(tidied(likely.image(likely.labels), landmarks_mm))
     lines = [(name, rough_line(piece, name[0])) for name, solid in solids.items() for piece in solid.pieces()[:3]]
     return [Guide(name, line) for name, line in lines if curves.length(line) > _SHORTEST_MM]
+
+
+def cage_of(guides: list[Guide]) -> Cage:
+    """The whole cage, though a short scan or a harvest leaves out the low cartilages that are its widest part."""
+    points = np.concatenate([guide.line_mm for guide in guides])
+    outermost = [max(guides, key=lambda guide: (sign * guide.line_mm[:, 0]).max()) for sign in (-1, 1)]
+    if [guide.name[0] for guide in outermost] != ["R", "L"]:
+        return cage_around(points)
+    shares = _SHARE_OF_WIDTH[[number_of(guide.name) - 1 for guide in outermost]]
+    corners = np.array([points.min(axis=0), points.max(axis=0)])
+    corners[:, 0] += (-1, 1) * (1 - shares) * np.ptp(points[:, 0]) / shares.sum()
+    return cage_around(corners)
 
 
 def guides_for_rest(likely: Likely, tracks: list[Track], scale: float) -> list[Guide]:
