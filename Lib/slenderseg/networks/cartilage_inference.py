@@ -26,6 +26,10 @@ from slenderseg.networks.views import from_unit, with_margin
 from slenderseg.networks.voting import voted
 
 _NO_CHEST = "No costal cartilage was found. Check that this is a CT of the chest, and that its orientation is right."
+_NO_SURE_CAGE = (
+    "No costal cartilage was found in a cage that could be numbered. Check that this is a CT of the chest, that its "
+    "orientation is right, and that it shows more than the upper chest."
+)
 _BEYOND_THE_BOX = np.array([(-0.05, -0.05, -0.1), (0.05, 0.1, 0.05)])
 """More below and behind, where a 10th may lie that the locator overlooked."""
 
@@ -68,7 +72,7 @@ def segmented_from(looks: list[Look], ct: sitk.Image, scanned: ScannedField, net
     found = tidied(voted(looks, tracks, part), courses, unconfirmed)
     evidence = evidence_for(found, looks, tracks, sureness)
     if not shows_a_chest(evidence):
-        raise InputError(_NO_CHEST)
+        raise InputError(_NO_SURE_CAGE)
     labels = np.zeros(whole.GetSize()[::-1], np.uint8)
     labels[scanned.slices][block] = sitk.GetArrayViewFromImage(found)
     tags = {name: {DOUBTS_TAG: GLIMPSED} for name in [*fine.glimpsed, *sureness]}
