@@ -51,8 +51,11 @@ class Evidence:
 
 def shows_a_chest(evidence: dict[str, Evidence]) -> bool:
     """The networks find something in any body part, but away from a chest they agree on little of it."""
-    agreed = sum(one.number >= 0.8 and one.overlap >= _SURE_EXTENT for one in evidence.values())
-    return agreed >= max(2, _AGREED_IN_A_CHEST * len(evidence))
+    return agreed_on(evidence) >= max(2, _AGREED_IN_A_CHEST * len(evidence))
+
+
+def agreed_on(evidence: dict[str, Evidence]) -> int:
+    return sum(one.number >= 0.8 and one.overlap >= _SURE_EXTENT for one in evidence.values())
 
 
 def evidence_for(
