@@ -98,7 +98,7 @@ def test_the_back_alone_is_refused_as_no_chest():
 @needs_scans
 def test_a_chest_stored_upside_down_is_refused():
     ct = upright(read_ct(scan_of("lctsc_c00")))
-    with pytest.raises(api.InputError, match="could be numbered.*orientation"):
+    with pytest.raises(api.InputError, match=r"could be numbered.*orientation"):
         segment_cartilages(like(sitk.GetArrayFromImage(ct)[::-1], ct), load_model().network, torch.device("cpu"))
 
 
