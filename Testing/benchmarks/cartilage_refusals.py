@@ -12,15 +12,15 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from cartilage_accuracy import scans_from
+
 from slenderseg.errors import InputError
 from slenderseg.io.geometry import like
-from slenderseg.io.volumes import read_ct
 from slenderseg.networks import cartilage_inference
 from slenderseg.networks.confidence import agreed_on, shows_a_chest
 from slenderseg.networks.model_file import load_model
-from support.accuracy import labelled
-from support.data import SPLITS, TEST_CASES, scan_of
-from support.variants import KINDS, Variants
+from support.accuracy_tables import PLAIN
+from support.data import SPLITS, TEST_CASES
 
 FLIPS = {"upside down": (0, 2), "upside down and mirrored": 0, "back to front": (1, 2), "back to front and mirrored": 1}
 CLEAR_MM, THINNEST_MM = 15, 30
@@ -37,10 +37,12 @@ def wrong_scans(scan):
         yield "belly", scan.ct[:, :, :below]
 
 
-def chests(case, scan):
-    variants = Variants(case, scan)
-    yield "test scan or variant", scan.ct
-    yield from (("test scan or variant", variant.ct) for kind in KINDS if (variant := variants.make(kind)))
+def scans_to_try(case, folder):
+    for kind, scan in scans_from(case, folder, with_variants=case in TEST_CASES, with_gaps=False):
+        if kind == PLAIN:
+            yield from wrong_scans(scan)
+        if case in TEST_CASES:
+            yield "test scan or variant", scan.ct
 
 
 def verdict(ct, network):
@@ -63,11 +65,9 @@ def main():
     options = parser.parse_args()
     network, verdicts = load_model(options.model).network, defaultdict(list)
     for case in options.cases:
-        scan = labelled(case, read_ct(scan_of(case, options.scans)))
-        for scans in (wrong_scans(scan), chests(case, scan) if case in TEST_CASES else ()):
-            for kind, ct in scans:
-                verdicts[kind].append(verdict(ct, network))
-                print(f"{case}, {kind}: {verdicts[kind][-1]}", file=sys.stderr)
+        for kind, ct in scans_to_try(case, options.scans):
+            verdicts[kind].append(verdict(ct, network))
+            print(f"{case}, {kind}: {verdicts[kind][-1]}", file=sys.stderr)
     print("| Scans | Refused | Agreed on |\n|---|---|---|")
     for kind, rows in verdicts.items():
         refused, shares = zip(*rows, strict=True)
