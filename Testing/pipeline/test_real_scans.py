@@ -64,11 +64,12 @@ def test_the_lower_chest_of_a_held_out_scan_keeps_its_numbers_and_doubts_them():
 
 
 @needs_scans
-def test_a_run_that_the_segmenter_miscounts_is_put_right():
+def test_a_run_that_the_segmenter_miscounts_is_put_right_and_its_last_number_is_left_in_doubt():
     scan = ending_at(labelled("lctsc_c09", read_ct(scan_of("lctsc_c09"))), 5, below_mm=5)
     segmented = segment_cartilages(scan.ct, load_model().network, torch.device("cpu"))
     assert accuracy_of(scan, segmented).not_right == []
     assert segmented.evidence["L4"].number < 0.5
+    assert examine(scan.ct, segmented.segmentation).cartilages["L8"].doubts == (GLIMPSED,)
 
 
 @needs_scans

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from slenderseg.cartilage.anatomy import LABELS
 from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
 from slenderseg.cartilage.review import CONFIDENCE_TAG, DOUBTS_TAG
-from slenderseg.networks.confidence import Evidence, has_second_line, shows_a_chest
+from slenderseg.networks.confidence import Evidence, has_second_line, seen_in_each, shows_a_chest
+from slenderseg.networks.looks import Look
 from slenderseg.networks.tracking import Track
 from slenderseg.networks.tubes import tube_along
 
@@ -75,3 +77,19 @@ def test_slight_signs_make_a_doubt_together_and_none_alone():
 def test_a_few_chance_agreements_do_not_make_a_chest(agreed, found, is_chest):
     evidence = {str(at): Evidence(0.9, 1.0, 0.9 if at < agreed else 0.3, 0, 0) for at in range(found)}
     assert shows_a_chest(evidence) == is_chest
+
+
+def look_with(name, voxels):
+    """Each voxel is 0.008 ml."""
+    foreground, numbers = torch.zeros(10, 10, 10), torch.zeros(len(LABELS), 2, 2, 2)
+    foreground[5, 5, :voxels], numbers[LABELS[name] - 1] = 0.9, 5
+    return Look(torch.tensor([[0.0] * 3, [20.0] * 3]), foreground, [numbers], torch.empty(0))
+
+
+@pytest.mark.parametrize(
+    ("second", "seen"),
+    [(("R9", 5), ["R9"]), (("R9", 3), []), (("R9", 0), []), (("R8", 5), [])],
+    ids=["in both", "a speck", "in one", "under two numbers"],
+)
+def test_a_cartilage_is_seen_only_where_both_looks_have_it(second, seen):
+    assert seen_in_each([look_with("R9", 8), look_with(*second)]) == seen

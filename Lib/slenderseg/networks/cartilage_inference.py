@@ -16,7 +16,7 @@ from slenderseg.errors import InputError
 from slenderseg.io.geometry import in_order_of, like, slices_covering, upright
 from slenderseg.io.scanned_field import ScannedField
 from slenderseg.io.volumes import check_hounsfield
-from slenderseg.networks.confidence import Evidence, evidence_for, shows_a_chest
+from slenderseg.networks.confidence import Evidence, evidence_for, seen_in_each, shows_a_chest
 from slenderseg.networks.following import Followed, followed
 from slenderseg.networks.looks import Look, locate, looks_at
 from slenderseg.networks.resampling import coarser, volume_of
@@ -75,7 +75,7 @@ def segmented_from(looks: list[Look], ct: sitk.Image, scanned: ScannedField, net
         raise InputError(_NO_SURE_CAGE)
     labels = np.zeros(whole.GetSize()[::-1], np.uint8)
     labels[scanned.slices][block] = sitk.GetArrayViewFromImage(found)
-    tags = {name: {DOUBTS_TAG: GLIMPSED} for name in [*fine.glimpsed, *sureness]}
+    tags = {name: {DOUBTS_TAG: GLIMPSED} for name in [*fine.glimpsed, *sureness, *seen_in_each(looks)]}
     tags |= {name: one.tags() for name, one in evidence.items()}
     template = _by_name(from_unit(network.segmenter.psm.template, looks[0].box_mm), network)
     return Segmented(Segmentation(in_order_of(like(labels, whole), ct), tags), landmarks, template, evidence)

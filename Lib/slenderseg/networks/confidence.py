@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
-import torch
-from torch import Tensor
 
 from slenderseg.cartilage.anatomy import LABELS, number_of
 from slenderseg.cartilage.checks import UNSURE_EXTENT, UNSURE_NUMBER
@@ -14,12 +12,12 @@ from slenderseg.cartilage.solid import solids_of
 from slenderseg.networks.looks import Look
 from slenderseg.networks.tensors import as_tensor
 from slenderseg.networks.tracking import Track
-from slenderseg.networks.views import from_unit
 
 _SURE_CAGE, _SURE_NUMBER, _SURE_EXTENT = 0.9, 0.7, 0.7
 _LOSS_PER_MISMATCH, _LOSS_PER_MM = 0.55, 0.018
 _SECOND_LINE_MM, _WITH_A_SECOND_LINE = 10.0, 0.6
 _AGREED_IN_A_CHEST = 0.45
+_GLIMPSED_ML = 0.03
 
 
 @dataclass(frozen=True)
@@ -58,20 +56,24 @@ def agreed_on(evidence: dict[str, Evidence]) -> int:
     return sum(one.number >= 0.8 and one.overlap >= _SURE_EXTENT for one in evidence.values())
 
 
+def seen_in_each(looks: list[Look]) -> list[str]:
+    """If one of these ends with no voxels, it was dropped or given to a neighbour, and may yet be in the scan."""
+    return [name for name, label in LABELS.items() if all(look.volumes_ml[label - 1] > _GLIMPSED_ML for look in looks)]
+
+
 def evidence_for(
     labels: sitk.Image, looks: list[Look], tracks: list[Track], sureness: dict[str, float]
 ) -> dict[str, Evidence]:
     evidence, voxel_ml = {}, float(np.prod(labels.GetSpacing())) / 1000
-    volumes_ml = [_volumes_ml(look) for look in looks]
     for name, solid in solids_of(labels).items():
         label, volume_ml = LABELS[name] - 1, len(solid.voxels) * voxel_ml
         points = as_tensor(solid.points_mm[:: 1 + len(solid.voxels) // 1500], looks[0].box_mm.device)
         numbers, overlaps = [], []
-        for look, own_ml in zip(looks, volumes_ml, strict=True):
+        for look in looks:
             chances = look.numbers_at(points)
             shared = ((look.foreground_at(points) > 0.5) & (chances.argmax(1) == label)).float().mean() * volume_ml
             numbers.append(float(chances[:, label].mean()))
-            overlaps.append(min(1, float(2 * shared / (own_ml[label] + volume_ml))))
+            overlaps.append(min(1, float(2 * shared / (look.volumes_ml[label] + volume_ml))))
         number, undecided, disputed, has_second = float(np.mean(numbers)), 0.0, 0.0, False
         if own := [track for track in tracks if track.name == name and not track.is_empty]:
             main = max(own, key=lambda track: len(track.points_mm))
@@ -94,10 +96,3 @@ def _length_seen_mm(look: Look, track: Track) -> float:
     likely = chances > 0.5
     chances[likely] *= look.numbers_at(points[likely])[:, LABELS[track.name] - 1]
     return track.tube.step_mm * int((chances.view(len(grid), -1).amax(1) > 0.5).sum())
-
-
-def _volumes_ml(look: Look) -> Tensor:
-    voxels = (look.foreground > 0.5).nonzero()
-    points = from_unit((2 * (voxels + 0.5) / voxels.new_tensor(look.foreground.shape) - 1).flip(1), look.box_mm)
-    counts = torch.bincount(look.numbers_at(points).argmax(1), minlength=len(LABELS))
-    return counts * (look.box_mm[1] - look.box_mm[0]).prod() / look.foreground.numel() / 1000

@@ -1,11 +1,12 @@
 """The locator's box, and the segmenter's looks at it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from slenderseg.cartilage.anatomy import PER_SIDE
+from slenderseg.cartilage.anatomy import NAMES, PER_SIDE
 from slenderseg.networks.devices import mixed_precision
 from slenderseg.networks.locating import box_in, lung_centre
 from slenderseg.networks.sampling import features_at
@@ -30,6 +31,14 @@ class Look:
         """The chance of each of the 20, if it is cartilage."""
         at = to_unit(points_mm, self.box_mm)[None]
         return torch.stack([features_at(maps[None], at)[0] for maps in self.number_maps]).sum(0).softmax(-1)
+
+    @cached_property
+    def volumes_ml(self) -> Tensor:
+        """Of each of the 20."""
+        voxels = (self.foreground > 0.5).nonzero()
+        points = from_unit((2 * (voxels + 0.5) / voxels.new_tensor(self.foreground.shape) - 1).flip(1), self.box_mm)
+        counts = torch.bincount(self.numbers_at(points).argmax(1), minlength=len(NAMES))
+        return counts * (self.box_mm[1] - self.box_mm[0]).prod() / self.foreground.numel() / 1000
 
 
 def foreground_at(looks: list[Look], points_mm: Tensor) -> Tensor:
