@@ -17,7 +17,6 @@ from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.tensors import as_array
 from slenderseg.networks.tracking import Guide, Track
 from slenderseg.networks.tubes import Cage, cage_around
-from slenderseg.networks.views import from_unit
 
 _LIKELY = 0.3
 _SHORTEST_MM = 4.0
@@ -45,7 +44,7 @@ class Likely:
 def likely_in(looks: list[Look]) -> Likely:
     first = looks[0]
     voxels = (first.foreground > 0.02).nonzero()
-    points = from_unit((2 * (voxels + 0.5) / voxels.new_tensor(first.foreground.shape) - 1).flip(1), first.box_mm)
+    points = first.centres_mm(voxels)
     kept = foreground_at(looks, points) > _LIKELY
     labels = numbers_at(looks, points[kept]).argmax(1) + 1
     return Likely(as_array(voxels[kept]), as_array(points[kept]), as_array(labels), first)

@@ -24,6 +24,10 @@ class Look:
     number_maps: list[Tensor]
     landmarks_mm: Tensor
 
+    def centres_mm(self, voxels: Tensor) -> Tensor:
+        """Of voxels of `foreground`, given as (z, y, x)."""
+        return from_unit((2 * (voxels + 0.5) / voxels.new_tensor(self.foreground.shape) - 1).flip(1), self.box_mm)
+
     def foreground_at(self, points_mm: Tensor) -> Tensor:
         return features_at(self.foreground[None, None], to_unit(points_mm, self.box_mm)[None])[0, :, 0]
 
@@ -35,8 +39,7 @@ class Look:
     @cached_property
     def volumes_ml(self) -> Tensor:
         """Of each of the 20."""
-        voxels = (self.foreground > 0.5).nonzero()
-        points = from_unit((2 * (voxels + 0.5) / voxels.new_tensor(self.foreground.shape) - 1).flip(1), self.box_mm)
+        points = self.centres_mm((self.foreground > 0.5).nonzero())
         counts = torch.bincount(self.numbers_at(points).argmax(1), minlength=len(NAMES))
         return counts * (self.box_mm[1] - self.box_mm[0]).prod() / self.foreground.numel() / 1000
 
