@@ -73,6 +73,12 @@ def test_a_run_that_the_segmenter_miscounts_is_put_right_and_its_last_number_is_
 
 
 @needs_scans
+def test_the_upper_chest_of_a_held_out_scan_is_taken_and_numbered():
+    scan = ending_at(labelled("lctsc_c09", read_ct(scan_of("lctsc_c09"))), 4, below_mm=5)
+    assert accuracy_of(scan, segment_cartilages(scan.ct, load_model().network, torch.device("cpu"))).not_right == []
+
+
+@needs_scans
 def test_blank_slices_around_a_scan_change_nothing():
     ct, network = upright(read_ct(scan_of("lctsc_c09")))[:, :, 12:], load_model().network
     padded = sitk.ConstantPad(ct, (0, 0, 20), (0, 0, 10), -1024)

@@ -47,6 +47,9 @@ def test_variants_reach_a_childs_size_and_cut_off_either_end(pack):
     assert min(sizes) < 0.62 < 1.1 < max(sizes)
     assert any(variant.cut_z_mm[0] > variant.box_mm[0, 2] + 30 for variant in variants)
     assert any(variant.cut_z_mm[1] < variant.box_mm[1, 2] - 30 for variant in variants)
+    upper_chests = [variant for variant in variants if variant.cut_z_mm[0] > variant.box_mm[:, 2].mean()]
+    assert upper_chests
+    assert all(variant.cut_z_mm[1] == np.inf for variant in upper_chests)
 
 
 def test_calcium_can_be_taken_out(pack):

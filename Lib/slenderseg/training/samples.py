@@ -56,17 +56,23 @@ def variant_of(pack: Pack, random: np.random.Generator | None) -> Variant:
     centre = (points.amin(0) + points.amax(0)) / 2
     warp = random_warp(random, centre, sternum_end(pack)) if random else unwarped(centre)
     box = torch.stack(warp.from_case(points).aminmax(dim=0))
-    bottom, top = box[:, 2].tolist()
-    cut_bottom, cut_top = -np.inf, np.inf
-    if random and random.random() < 0.15:
-        cut_bottom = bottom + (top - bottom) * random.uniform(-0.1, 0.35)
-    if random and random.random() < 0.25:
-        sternum = float(warp.from_case(torch.from_numpy(sternum_end(pack)))[2])
-        cut_top = top - (top - sternum) * (
-            random.uniform(-0.1, 0.9) if random.random() < 0.5 else random.uniform(0.5, 0.9)
-        )
+    sternum = float(warp.from_case(torch.from_numpy(sternum_end(pack)))[2])
+    cut = _random_cut(random, float(box[0, 2]), sternum, float(box[1, 2])) if random else (-np.inf, np.inf)
     anatomy = random_anatomy(pack, random) if random else anatomy_of(pack)
-    return Variant(pack, anatomy, warp, box, (cut_bottom, cut_top), bool(random and random.random() < 0.2), random)
+    return Variant(pack, anatomy, warp, box, cut, bool(random and random.random() < 0.2), random)
+
+
+def _random_cut(random: np.random.Generator, bottom: float, sternum: float, top: float) -> tuple[float, float]:
+    """Where a scan begins and ends, given the heights of the cage and of the sternum's lower end."""
+    if random.random() < 0.14:
+        # The upper chest alone. Without it, the segmenter miscounts such scans, and they are refused.
+        return bottom + (top - bottom) * random.uniform(0.3, 0.65), np.inf
+    cut_bottom, cut_top = -np.inf, np.inf
+    if random.random() < 0.15:
+        cut_bottom = bottom + (top - bottom) * random.uniform(-0.1, 0.35)
+    if random.random() < 0.29:
+        cut_top = top - (top - sternum) * random.uniform(-0.1 if random.random() < 0.5 else 0.5, 0.9)
+    return cut_bottom, cut_top
 
 
 def locator_sample(variant: Variant, network: TGDM, off_centre_mm: float) -> Sample:
