@@ -6,7 +6,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from slenderseg.networks.tensors import as_array
-from slenderseg.networks.views import from_unit
+from slenderseg.networks.views import from_unit, voxel_centres_mm
 
 _FEWEST_VOXELS = 100
 
@@ -41,4 +41,4 @@ def lung_centre(hu: Tensor, box_mm: Tensor) -> Tensor:
     if not enclosed.any():
         return box_mm.mean(0)
     middle = enclosed.nonzero().median(0).values
-    return from_unit((2 * (middle + 0.5) / middle.new_tensor(hu.shape) - 1).flip(0), box_mm)
+    return voxel_centres_mm(middle, hu.shape, box_mm)

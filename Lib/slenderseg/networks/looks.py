@@ -11,7 +11,7 @@ from slenderseg.networks.devices import mixed_precision
 from slenderseg.networks.locating import box_in, lung_centre
 from slenderseg.networks.sampling import features_at
 from slenderseg.networks.tgdm import TGDM
-from slenderseg.networks.views import Volume, box_around, from_unit, to_unit
+from slenderseg.networks.views import Volume, box_around, from_unit, to_unit, voxel_centres_mm
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Look:
 
     def centres_mm(self, voxels: Tensor) -> Tensor:
         """Of voxels of `foreground`, given as (z, y, x)."""
-        return from_unit((2 * (voxels + 0.5) / voxels.new_tensor(self.foreground.shape) - 1).flip(1), self.box_mm)
+        return voxel_centres_mm(voxels, self.foreground.shape, self.box_mm)
 
     def foreground_at(self, points_mm: Tensor) -> Tensor:
         return features_at(self.foreground[None, None], to_unit(points_mm, self.box_mm)[None])[0, :, 0]

@@ -38,6 +38,11 @@ def to_unit(points_mm: Tensor, box_mm: Tensor) -> Tensor:
     return torch.addcmul(-box_mm.mean(0) * scale, points_mm, scale)
 
 
+def voxel_centres_mm(voxels: Tensor, shape: torch.Size, box_mm: Tensor) -> Tensor:
+    """Of voxels given as (z, y, x), in a grid of that shape that fills the box."""
+    return from_unit((2 * (voxels + 0.5) / voxels.new_tensor(shape) - 1).flip(-1), box_mm)
+
+
 def from_unit(points: Tensor, box_mm: Tensor) -> Tensor:
     return torch.addcmul(box_mm.mean(0), points, (box_mm[1] - box_mm[0]) / 2)
 

@@ -53,10 +53,10 @@ def sternum_end(pack: Pack) -> np.ndarray:
 
 def variant_of(pack: Pack, random: np.random.Generator | None) -> Variant:
     points = torch.from_numpy(pack.cartilage_points_mm)
-    centre = (points.amin(0) + points.amax(0)) / 2
-    warp = random_warp(random, centre, sternum_end(pack)) if random else unwarped(centre)
+    centre, sternum_mm = (points.amin(0) + points.amax(0)) / 2, sternum_end(pack)
+    warp = random_warp(random, centre, sternum_mm) if random else unwarped(centre)
     box = torch.stack(warp.from_case(points).aminmax(dim=0))
-    sternum = float(warp.from_case(torch.from_numpy(sternum_end(pack)))[2])
+    sternum = float(warp.from_case(torch.from_numpy(sternum_mm))[2])
     cut = _random_cut(random, float(box[0, 2]), sternum, float(box[1, 2])) if random else (-np.inf, np.inf)
     anatomy = random_anatomy(pack, random) if random else anatomy_of(pack)
     return Variant(pack, anatomy, warp, box, cut, bool(random and random.random() < 0.2), random)
