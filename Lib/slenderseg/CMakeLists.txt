@@ -183,7 +183,8 @@ slicerMacroBuildScriptedModule(
     training/packing.py
     training/packs.py
     training/preparing.py
-    training/runs.py
+    training/rendering.py
+  training/runs.py
     training/samples.py
     training/settings.py
     training/stages.py

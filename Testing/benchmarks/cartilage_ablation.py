@@ -30,6 +30,7 @@ from slenderseg.training.evaluation import score_case
 from slenderseg.training.fitting import claim, fit
 from slenderseg.training.packing import pack_case
 from slenderseg.training.packs import read_pack, write_pack
+from slenderseg.training.rendering import labels_at, layers_of
 from slenderseg.training.settings import TrainingSettings
 from slenderseg.training.stages import Stage
 from slenderseg.training.trainer import chances_of, new_network
@@ -62,13 +63,13 @@ class ArmSamples(samples.Samples):
         if self.stage == "locator":
             sample = super().sample_of(variant, index)
             points = variant.warp.grid_in_case(sample["field_mm"], sample["share"].shape[1:])
-            is_cartilage = (samples.labels_at(variant.pack, points) > 0) & (sample["image"][-1] > -2)
+            is_cartilage = (labels_at(layers_of(variant.pack), points) > 0) & (sample["image"][-1] > -2)
             return sample | {"share": is_cartilage[None].float()}
         if self.first_stage is None:
             corners = variant.pack.scan_box_mm[np.array(list(np.ndindex(2, 2, 2))), range(3)]
             corners = variant.warp.from_case(torch.from_numpy(corners)).sort(dim=0).values
             box = torch.stack([corners[:4].mean(0), corners[4:].mean(0)])
-            box[:, 2].clamp_(*variant.cut_z_mm)
+            box[:, 2].clamp_(*variant.slices.cut_z_mm)
             return samples.segmenter_sample(variant, network, box)
         seen = samples.locator_sample(variant, network, off_centre_mm=20)
         box = samples.shaken(box_of_cartilage(network, seen["image"], seen["field_mm"]), variant.random)

@@ -17,7 +17,8 @@ from slenderseg.training import anomalies, warps
 from slenderseg.training.edits import Removal, Voxels, apply_edits
 from slenderseg.training.long_scans import folded_into, without_chest
 from slenderseg.training.packing import finer, pack_case
-from slenderseg.training.samples import labels_at, sternum_end
+from slenderseg.training.rendering import labels_at, layers_of
+from slenderseg.training.samples import sternum_end
 from support.accuracy import Labelled
 
 ANOMALIES = {
@@ -136,12 +137,12 @@ class Variants:
 
     def _own_voxels(self):
         points = self._grid(self.box, self.hu.shape[::-1])
-        return Voxels(points, self.hu.clone(), self.share / 255, labels_at(self.pack, points))
+        return Voxels(points, self.hu.clone(), self.share / 255, labels_at(layers_of(self.pack), points))
 
     def _voxels_at(self, points, hu):
         box = torch.tensor(self.box).float()
         hu, share = (Volume(values[None], box).scanned_at(points)[0] for values in (hu, self.share))
-        return Voxels(points, hu, share.clamp(min=0) / 255, labels_at(self.pack, points))
+        return Voxels(points, hu, share.clamp(min=0) / 255, labels_at(layers_of(self.pack), points))
 
     @staticmethod
     def _grid(box, counts):

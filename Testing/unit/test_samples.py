@@ -45,11 +45,11 @@ def test_variants_reach_a_childs_size_and_cut_off_either_end(pack):
     variants = [variant_of(pack, np.random.default_rng(seed)) for seed in range(200)]
     sizes = [abs(float(torch.linalg.det(variant.warp.matrix))) ** (-1 / 3) for variant in variants]
     assert min(sizes) < 0.62 < 1.1 < max(sizes)
-    assert any(variant.cut_z_mm[0] > variant.box_mm[0, 2] + 30 for variant in variants)
-    assert any(variant.cut_z_mm[1] < variant.box_mm[1, 2] - 30 for variant in variants)
-    upper_chests = [variant for variant in variants if variant.cut_z_mm[0] > variant.box_mm[:, 2].mean()]
+    assert any(variant.slices.cut_z_mm[0] > variant.box_mm[0, 2] + 30 for variant in variants)
+    assert any(variant.slices.cut_z_mm[1] < variant.box_mm[1, 2] - 30 for variant in variants)
+    upper_chests = [variant for variant in variants if variant.slices.cut_z_mm[0] > variant.box_mm[:, 2].mean()]
     assert upper_chests
-    assert all(variant.cut_z_mm[1] == np.inf for variant in upper_chests)
+    assert all(variant.slices.cut_z_mm[1] == np.inf for variant in upper_chests)
 
 
 def test_calcium_can_be_taken_out(pack):

@@ -43,6 +43,11 @@ def voxel_centres_mm(voxels: Tensor, shape: torch.Size, box_mm: Tensor) -> Tenso
     return from_unit((2 * (voxels + 0.5) / voxels.new_tensor(shape) - 1).flip(-1), box_mm)
 
 
+def centres_along(box_mm: Tensor, axis: int, count: int) -> Tensor:
+    low, high = box_mm[:, axis]
+    return low + (torch.arange(count, device=box_mm.device) + 0.5) * (high - low) / count
+
+
 def from_unit(points: Tensor, box_mm: Tensor) -> Tensor:
     return torch.addcmul(box_mm.mean(0), points, (box_mm[1] - box_mm[0]) / 2)
 

@@ -11,7 +11,7 @@ _HU_RANGE = np.arange(-1024, 1537)
 def with_enhanced_organs(random: np.random.Generator, hu: Tensor, organs: Tensor) -> Tensor:
     """Contrast in the liver and heart, which can make them as bright as cartilage."""
     strength = random.uniform(30, 90) if random.random() < 0.6 else random.uniform(90, 260)
-    field = torch.tensor(random.uniform(0.3, 1.3, (1, 1, 4, 3, 4)), dtype=torch.float32)
+    field = hu.new_tensor(random.uniform(0.3, 1.3, (1, 1, 4, 3, 4)))
     enhancement = F.interpolate(strength * field, hu.shape, mode="trilinear", align_corners=True)[0, 0]
     return hu + enhancement * organs * ((hu + 10) / 45).clamp_(0, 1)
 
@@ -26,7 +26,7 @@ def with_other_tissue(random: np.random.Generator, hu: Tensor) -> Tensor:
         _HU_RANGE, (-1024, -400, -100, 45, 100, 500, 1536), (-1024, -400, fat, muscle, cartilage, bone, 1536)
     )
     places = (hu + 1024.5).clamp_(0, len(curve) - 1).int()
-    return torch.tensor(curve, dtype=torch.float32).index_select(0, places.flatten()).view_as(hu)
+    return hu.new_tensor(curve).index_select(0, places.flatten()).view_as(hu)
 
 
 def with_shading(random: np.random.Generator, hu: Tensor) -> Tensor:
@@ -36,8 +36,8 @@ def with_shading(random: np.random.Generator, hu: Tensor) -> Tensor:
 
 
 def with_noise(random: np.random.Generator, hu: Tensor, most_hu: float) -> Tensor:
-    generator = torch.Generator().manual_seed(int(random.integers(2**62)))
-    return hu + torch.randn(hu.shape, generator=generator).mul_(most_hu * random.random() ** 2)
+    generator = torch.Generator(hu.device).manual_seed(int(random.integers(2**62)))
+    return hu + torch.randn(hu.shape, generator=generator, device=hu.device).mul_(most_hu * random.random() ** 2)
 
 
 def with_other_slices(random: np.random.Generator, hu: Tensor, voxel_mm: float) -> Tensor:
@@ -55,7 +55,7 @@ def with_other_slices(random: np.random.Generator, hu: Tensor, voxel_mm: float) 
     else:
         return hu
     mixing /= mixing.sum(axis=1, keepdims=True)
-    return (torch.tensor(mixing, dtype=torch.float32) @ hu.flatten(1)).view_as(hu)
+    return (hu.new_tensor(mixing) @ hu.flatten(1)).view_as(hu)
 
 
 def with_table(random: np.random.Generator, hu: Tensor) -> Tensor:

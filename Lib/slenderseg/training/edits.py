@@ -84,8 +84,10 @@ class UnossifiedSternum:
 
     def apply(self, voxels: Voxels) -> None:
         along, across, out = self.course.places_of(voxels.points_mm).T
-        half_width = torch.from_numpy(np.interp(along, self.joints_mm, self.half_widths_mm)).float()
-        level = torch.from_numpy(np.interp(along, self.joints_mm, np.arange(len(self.joints_mm)))).float()
+        half_width, level = (
+            along.new_tensor(np.interp(along.cpu(), self.joints_mm, values))
+            for values in (self.half_widths_mm, np.arange(len(self.joints_mm)))
+        )
         island = torch.hypot((level % 1 - 0.5) * 2, across / half_width)
         soft = _ramp((island - self.ossified) * 10) * _ramp(half_width + 4 - across.abs()) * _ramp(12 - out.abs())
         # The manubrium is bone from birth, and the lowest pieces come last.
@@ -115,4 +117,5 @@ def _ramp(depth_mm: Tensor) -> Tensor:
 
 def _grain(voxels: Voxels) -> Tensor:
     """About 9 HU of texture, as coarse as a scanner's on any grid."""
-    return 3.7 * torch.sin(voxels.points_mm @ _WAVES[:3] + 4 * _WAVES[3]).sum(-1)
+    waves = _WAVES.to(voxels.points_mm)
+    return 3.7 * torch.sin(voxels.points_mm @ waves[:3] + 4 * waves[3]).sum(-1)

@@ -12,7 +12,6 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from slenderseg.errors import InputError
@@ -57,7 +56,7 @@ class Lesson(LightningModule):
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.rate * self.rate_share()
 
-    def remaining(self, samples: Dataset[dict[str, Tensor]]) -> DataLoader[dict[str, Tensor]]:
+    def remaining(self, samples: Dataset[Any]) -> DataLoader[Any]:
         order = _Remaining(self.global_step, self.steps, self.batch_size, self.settings.rank)
         return DataLoader(samples, self.batch_size, sampler=order, num_workers=self.settings.workers)
 
@@ -127,6 +126,7 @@ def fit(
             plugins=None if rank.count > 1 else [LightningEnvironment()],
             use_distributed_sampler=False,
             precision="bf16-mixed" if has_fast_bfloat16(device) else "32-true",
+            benchmark=device.type == "cuda",
             max_steps=lesson.steps,
             max_epochs=-1,
             gradient_clip_val=2.0,

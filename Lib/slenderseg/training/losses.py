@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from slenderseg.cartilage.anatomy import IGNORED, NAMES
 from slenderseg.networks.tgdm import Prediction
-from slenderseg.training.samples import Sample
+from slenderseg.training.rendering import Sample
 
 _NUMBERED_VOXELS = 8000
 _MATCHING_WEIGHT = 3.0

@@ -1,5 +1,6 @@
 """Samples for the locator and the segmenter. Sample `n` depends only on the seed and `n`, so a run can resume."""
 
+import pickle
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,17 +13,13 @@ from slenderseg.cartilage.anatomy import PER_SIDE
 from slenderseg.networks.devices import has_fast_bfloat16
 from slenderseg.networks.locating import box_in
 from slenderseg.networks.tgdm import TGDM
-from slenderseg.networks.views import Volume, box_around, to_unit, windowed, with_margin
+from slenderseg.networks.views import Volume, box_around, centres_along, to_unit, windowed, with_margin
 from slenderseg.training import appearance
 from slenderseg.training.anomalies import Anatomy, anatomy_of, random_anatomy
-from slenderseg.training.edits import Voxels, apply_edits
-from slenderseg.training.long_scans import folded_into, without_chest
+from slenderseg.training.long_scans import Slices, folded_into, without_chest
 from slenderseg.training.packs import Pack
+from slenderseg.training.rendering import Draft, Sample, layers_of, rendered
 from slenderseg.training.warps import Warp, random_warp, unwarped
-
-Sample = dict[str, Tensor]
-_OTHER_SIDE = torch.arange(256, dtype=torch.uint8)
-_OTHER_SIDE[1 : 2 * PER_SIDE + 1] = _OTHER_SIDE[1 : 2 * PER_SIDE + 1].roll(PER_SIDE)
 
 
 @dataclass(frozen=True)
@@ -34,14 +31,8 @@ class Variant:
     warp: Warp
     box_mm: Tensor
     """Around all its cartilages, whether or not the cut leaves them in."""
-    cut_z_mm: tuple[float, float]
-    is_long: bool
-    """Whether a neck and a belly are made up where the case's slices end."""
+    slices: Slices
     random: np.random.Generator | None
-
-    def is_scanned(self, z: Tensor, case_z: Tensor) -> Tensor:
-        bottom, top = (-np.inf, np.inf) if self.is_long else self.pack.scan_box_mm[:, 2].tolist()
-        return (case_z >= bottom) & (case_z <= top) & ((z >= self.cut_z_mm[0]) & (z <= self.cut_z_mm[1]))
 
 
 def sternum_end(pack: Pack) -> np.ndarray:
@@ -59,7 +50,8 @@ def variant_of(pack: Pack, random: np.random.Generator | None) -> Variant:
     sternum = float(warp.from_case(torch.from_numpy(sternum_mm))[2])
     cut = _random_cut(random, float(box[0, 2]), sternum, float(box[1, 2])) if random else (-np.inf, np.inf)
     anatomy = random_anatomy(pack, random) if random else anatomy_of(pack)
-    return Variant(pack, anatomy, warp, box, cut, bool(random and random.random() < 0.2), random)
+    slices = Slices(tuple(pack.scan_box_mm[:, 2].tolist()), cut, is_long=bool(random and random.random() < 0.2))
+    return Variant(pack, anatomy, warp, box, slices, random)
 
 
 def _random_cut(random: np.random.Generator, bottom: float, sternum: float, top: float) -> tuple[float, float]:
@@ -82,12 +74,12 @@ def locator_sample(variant: Variant, network: TGDM, off_centre_mm: float) -> Sam
     field = box_around(variant.box_mm.mean(0) + torch.tensor(shift).float(), settings.locator_field_mm)
     points = variant.warp.grid_in_case(field, (size,) * 3)
     scan = Volume(torch.from_numpy(pack.coarse_hu)[None].float(), torch.from_numpy(pack.scan_box_mm))
-    hu, _ = scan.scanned_at(folded_into(points, scan.box_mm) if variant.is_long else points)
-    if variant.is_long:
+    hu, _ = scan.scanned_at(folded_into(points, scan.box_mm) if variant.slices.is_long else points)
+    if variant.slices.is_long:
         made_up = (points[..., 2] < scan.box_mm[0, 2]) | (points[..., 2] > scan.box_mm[1, 2])
         hu = torch.where(made_up, without_chest(hu, hu > 90), hu)
-    x, y, z = (_centres(field, axis, size) for axis in range(3))
-    in_scan = variant.is_scanned(z[:, None, None], points[..., 2])
+    x, y, z = (centres_along(field, axis, size) for axis in range(3))
+    in_scan = variant.slices.hold(z[:, None, None], points[..., 2])
     if random:
         hu = appearance.with_noise(random, appearance.with_other_tissue(random, hu), 20)
         if random.random() < 0.6:
@@ -102,60 +94,36 @@ def locator_sample(variant: Variant, network: TGDM, off_centre_mm: float) -> Sam
 
 
 def segmenter_sample(variant: Variant, network: TGDM, box: Tensor) -> Sample:
-    random, pack, size = variant.random, variant.pack, network.architecture.grid
-    points = variant.warp.grid_in_case(box, size)
-    in_scan = variant.is_scanned(_centres(box, 2, size[2])[:, None, None], points[..., 2])
+    return rendered(draft_of(variant, network, box), layers_of(variant.pack))
 
-    is_enhanced = random is not None and random.random() < 0.35
-    # Channels side by side in memory are read in one go.
-    source = torch.empty(*pack.hu.shape, 2 + is_enhanced).permute(3, 0, 1, 2)
-    source[0], source[1] = torch.from_numpy(pack.hu), torch.from_numpy(pack.share)
-    if random and random.random() < 0.4:
-        source[0].sub_(torch.from_numpy(pack.calcium_hu), alpha=min(1.0, random.uniform(0.6, 1.5)))
-    if is_enhanced:
-        source[2] = torch.from_numpy(pack.organs)
-    made_up = points[..., 2] < float(pack.scan_box_mm[0, 2])
-    if variant.is_long:
-        points = folded_into(points, torch.from_numpy(pack.scan_box_mm))
-    hu, share, *organs = Volume(source, torch.from_numpy(pack.box_mm)).at(points)
-    labels = labels_at(pack, points)
-    apply_edits(variant.anatomy.edits, Voxels(points, hu, share.div_(255), labels))
-    if variant.is_long:
-        hu = torch.where(made_up, without_chest(hu, labels > 0), hu)
-    share.mul_(in_scan & ~made_up)
-    if random:
-        if is_enhanced:
-            hu = appearance.with_enhanced_organs(random, hu, organs[0] * (1 - share))
-        hu = appearance.with_noise(random, appearance.with_other_tissue(random, hu), 30)
-        hu = appearance.with_other_slices(random, hu, float(box[1, 2] - box[0, 2]) / size[2])
 
-    labels *= in_scan & ~made_up
-    if variant.warp.is_mirrored:
-        labels = _OTHER_SIDE[labels.int()]
-    lines, line_counts = landmark_targets(variant, box, network)
-    image = windowed(hu, in_scan, network.preprocessing.windows_hu)
-    return {
-        "image": image,
-        "share": share[None],
-        "labels": labels,
-        "lines": lines,
-        "line_counts": line_counts,
-        "box_mm": box,
-    }
+def draft_of(variant: Variant, network: TGDM, box: Tensor) -> Draft:
+    size, warp = network.architecture.grid, variant.warp
+    return Draft(
+        box,
+        size,
+        network.preprocessing.windows_hu,
+        warp.lattice_in_case(box, size),
+        warp.is_mirrored,
+        variant.slices,
+        variant.anatomy.edits,
+        *landmark_targets(variant, box, network),
+        variant.random,
+    )
 
 
 def landmark_targets(variant: Variant, box_mm: Tensor, network: TGDM) -> tuple[Tensor, Tensor]:
     """Points along each cartilage, in order and padded, and how many of them the scan shows."""
     counts = network.segmenter.counts.tolist()
     lines, shown = torch.zeros(len(counts), max(counts), 3), torch.zeros(len(counts), dtype=torch.long)
-    traced = variant.anatomy.lines_mm
+    traced, (bottom, top) = variant.anatomy.lines_mm, variant.slices.cut_z_mm
     warped = variant.warp.from_case(torch.from_numpy(traced)).numpy()
     for index in np.flatnonzero(~np.isnan(traced[:, 0, 0])):
         count = counts[index]
         if not variant.anatomy.whole[index]:
             count = int(np.clip(curves.length(traced[index]) / 5, 2, count))
         line = torch.from_numpy(curves.evenly_spaced(warped[index], count)).float()
-        line = line[(line[:, 2] >= variant.cut_z_mm[0]) & (line[:, 2] <= variant.cut_z_mm[1])]
+        line = line[(line[:, 2] >= bottom) & (line[:, 2] <= top)]
         place = (index + PER_SIDE * variant.warp.is_mirrored) % len(counts)
         lines[place, : len(line)], shown[place] = to_unit(line, box_mm), len(line)
     return lines, shown
@@ -183,12 +151,23 @@ class Samples(Dataset[Sample]):
     def sample_of(self, variant: Variant, index: int) -> Sample:
         if self.stage == "locator":
             return locator_sample(variant, self.network, off_centre_mm=110 if index % 2 else 20)
-        box = shaken(predicted_box(variant, self.network), variant.random)
-        return segmenter_sample(variant, self.network, with_margin(box, self.network.preprocessing.box_margin))
+        return segmenter_sample(variant, self.network, training_box(variant, self.network))
 
 
-def _centres(box_mm: Tensor, axis: int, count: int) -> Tensor:
-    return box_mm[0, axis] + (torch.arange(count) + 0.5) * (box_mm[1, axis] - box_mm[0, axis]) / count
+class Drafts(Dataset[bytes]):
+    """Each of a segmenter's samples as its case's index and its draft, pickled: small tensors are slow to share."""
+
+    def __init__(self, samples: Samples) -> None:
+        self.samples = samples
+
+    def __getitem__(self, index: int) -> bytes:
+        variant, network = self.samples.variant(index), self.samples.network
+        case = next(case for case, pack in enumerate(self.samples.packs) if pack is variant.pack)
+        return pickle.dumps((case, draft_of(variant, network, training_box(variant, network))))
+
+
+def training_box(variant: Variant, network: TGDM) -> Tensor:
+    return with_margin(shaken(predicted_box(variant, network), variant.random), network.preprocessing.box_margin)
 
 
 def predicted_box(variant: Variant, network: TGDM) -> Tensor:
@@ -205,11 +184,3 @@ def shaken(box: Tensor, random: np.random.Generator | None) -> Tensor:
         return box
     shake = np.clip(random.normal(0, 0.028, (2, 3)), -0.07, 0.07)
     return box + torch.tensor(shake).float() * (box[1] - box[0]).mean()
-
-
-def labels_at(pack: Pack, points_mm: Tensor) -> Tensor:
-    flat = torch.zeros(points_mm.shape[:-1], dtype=torch.int32)
-    for axis, count in zip((2, 1, 0), pack.labels.shape, strict=True):
-        low, high = pack.box_mm[:, axis].tolist()
-        flat.mul_(count).add_((points_mm[..., axis] - low).mul_(count / (high - low)).clamp_(0, count - 1).int())
-    return torch.from_numpy(pack.labels).flatten().index_select(0, flat.flatten()).view_as(flat)

@@ -1,13 +1,14 @@
 """Each stage of TGDM as a Lightning module."""
 
 import copy
+import pickle
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, default_collate
 
 from slenderseg.networks.devices import has_fast_bfloat16
 from slenderseg.networks.sampling import grid_points
@@ -16,7 +17,8 @@ from slenderseg.training.fitting import Lesson
 from slenderseg.training.losses import box_loss, refiner_losses, segmenter_losses
 from slenderseg.training.optimiser import MuonAdamW
 from slenderseg.training.packs import Pack
-from slenderseg.training.samples import Sample, Samples
+from slenderseg.training.rendering import Sample, layers_of, rendered
+from slenderseg.training.samples import Drafts, Samples
 from slenderseg.training.settings import TrainingSettings
 from slenderseg.training.tube_samples import TubeSamples
 
@@ -74,15 +76,32 @@ class Stage(Lesson):
         precision = torch.bfloat16 if has_fast_bfloat16(self.device) else torch.float32
         return MuonAdamW(getattr(self.network, self.name), self.rate, precision)
 
-    def train_dataloader(self) -> DataLoader[Sample]:
+    def train_dataloader(self) -> DataLoader[Any]:
+        return self.remaining(self.samples())
+
+    def samples(self) -> Samples:
         seed = self.settings.seed if self.settings.augment else None
-        return self.remaining(Samples(self.name, self.packs, self._on_cpu(), seed, self.chances))
+        return Samples(self.name, self.packs, self._on_cpu(), seed, self.chances)
 
     def val_dataloader(self) -> DataLoader[Sample]:
         return DataLoader(Samples(self.name, self.held_out, self._on_cpu()))
 
     def _on_cpu(self) -> TGDM:
         return copy.deepcopy(self.network).cpu()
+
+
+class GpuSegmenterStage(Stage):
+    """The workers only draft the samples, and the device renders them."""
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        return self.remaining(Drafts(self.samples()))
+
+    def on_after_batch_transfer(self, batch: Any, _index: int) -> Sample:
+        if not self.trainer.training:
+            return batch
+        # Each case is copied when it is needed: a few hundred would fill a small GPU.
+        drafts = map(pickle.loads, batch)
+        return default_collate([rendered(draft, layers_of(self.packs[case], self.device)) for case, draft in drafts])
 
 
 class RefinerStage(Stage):

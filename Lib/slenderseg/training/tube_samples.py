@@ -16,7 +16,7 @@ from slenderseg.training.anomalies import Anatomy, anatomy_of, random_anatomy
 from slenderseg.training.edits import Voxels, apply_edits
 from slenderseg.training.false_guides import along_the_rib, with_wrong_ends
 from slenderseg.training.packs import Pack
-from slenderseg.training.samples import Sample, labels_at
+from slenderseg.training.rendering import Sample, labels_at, layers_of
 
 _STATIONS = 64
 _BEYOND = 36
@@ -127,7 +127,7 @@ def _looked_up(pack: Pack, points: Tensor, random: np.random.Generator | None) -
     box = torch.tensor(pack.box_mm[0] + np.stack([low, high]) * voxel_mm).float()
     hu, share, organs = Volume(source, box).at(points)
     in_scan = (points[..., 2] >= bottom) & (points[..., 2] <= top)
-    return Voxels(points, hu, share / 255, labels_at(pack, points)), organs, in_scan
+    return Voxels(points, hu, share / 255, labels_at(layers_of(pack), points)), organs, in_scan
 
 
 def _altered(random: np.random.Generator, hu: Tensor, organs: Tensor) -> Tensor:

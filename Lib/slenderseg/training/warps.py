@@ -53,14 +53,13 @@ class Warp:
         return plain @ torch.linalg.inv(self.matrix).T
 
     def grid_in_case(self, box_mm: Tensor, size: Sequence[int]) -> Tensor:
-        """Where the voxels of a box fall in the case, (z, y, x, 3). The bend is smooth, so a lattice will do."""
+        """Where the voxels of a box fall in the case, (z, y, x, 3)."""
+        return grid_from(self.lattice_in_case(box_mm, size), size)
+
+    def lattice_in_case(self, box_mm: Tensor, size: Sequence[int]) -> Tensor:
+        """A coarser grid between the same corner voxels. The bend is smooth, so that will do."""
         axes = [torch.linspace(1 / count - 1, 1 - 1 / count, _LATTICE) for count in size]
-        lattice = self.to_case(from_unit(torch.stack(torch.meshgrid(axes[::-1], indexing="ij")[::-1], -1), box_mm))
-        x, y, z = (
-            F.interpolate(torch.eye(_LATTICE)[None], count, mode="linear", align_corners=True)[0].T for count in size
-        )
-        lattice = y @ (x @ lattice).flatten(2)
-        return (z @ lattice.flatten(1)).view(*size[::-1], 3)
+        return self.to_case(from_unit(torch.stack(torch.meshgrid(axes[::-1], indexing="ij")[::-1], -1), box_mm))
 
     def _bend(self, points: Tensor) -> Tensor:
         bend = torch.sin(points @ self.frequencies + self.phases) @ self.amplitudes_mm
@@ -68,6 +67,13 @@ class Warp:
             nearness = torch.exp(-0.5 * ((points - bump.centre_mm) / bump.spread_mm).square().sum(-1, keepdim=True))
             bend = bend - nearness * bump.push_mm
         return bend
+
+
+def grid_from(lattice: Tensor, size: Sequence[int]) -> Tensor:
+    nodes = torch.eye(_LATTICE, device=lattice.device)[None]
+    x, y, z = (F.interpolate(nodes, count, mode="linear", align_corners=True)[0].T for count in size)
+    planes = y @ (x @ lattice).flatten(2)
+    return (z @ planes.flatten(1)).view(*size[::-1], 3)
 
 
 def unwarped(centre_mm: Tensor) -> Warp:
