@@ -184,7 +184,7 @@ slicerMacroBuildScriptedModule(
     training/packs.py
     training/preparing.py
     training/rendering.py
-  training/runs.py
+    training/runs.py
     training/samples.py
     training/settings.py
     training/stages.py
