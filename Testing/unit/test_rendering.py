@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from lightning_utilities import apply_to_collection
 
 from slenderseg.networks.model_file import load_model
 from slenderseg.progress import silent
@@ -46,6 +47,15 @@ def test_training_on_drafts_gives_the_weights_that_whole_samples_do(samples, tmp
         weights.append(network.segmenter.state_dict())
     assert not weights[0]["head.weight"].equal(samples.network.segmenter.head.weight)
     torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+def test_lightning_does_not_search_the_bytes_of_drafts(samples):
+    settings, bytes_seen = TrainingSettings(batch_size=2, workers=1), []
+    stage = GpuSegmenterStage("segmenter", samples.network, samples.packs, np.full(2, 0.5), [], settings, 1, 1e-3)
+    (batch,) = stage.train_dataloader()
+    apply_to_collection(batch, int, lambda byte: bytes_seen.append(byte) or byte)
+    assert not bytes_seen
+    assert len(batch.pickles) == 2
 
 
 @needs_gpu

@@ -56,9 +56,11 @@ class Lesson(LightningModule):
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.rate * self.rate_share()
 
-    def remaining(self, samples: Dataset[Any]) -> DataLoader[Any]:
+    def remaining(self, samples: Dataset[Any], collate: Callable[[list[Any]], Any] | None = None) -> DataLoader[Any]:
         order = _Remaining(self.global_step, self.steps, self.batch_size, self.settings.rank)
-        return DataLoader(samples, self.batch_size, sampler=order, num_workers=self.settings.workers)
+        return DataLoader(
+            samples, self.batch_size, sampler=order, num_workers=self.settings.workers, collate_fn=collate
+        )
 
 
 def claim(run: Path, record: dict[str, Any]) -> None:

@@ -166,6 +166,13 @@ class Drafts(Dataset[bytes]):
         return pickle.dumps((case, draft_of(variant, network, training_box(variant, network))))
 
 
+class DraftBatch:
+    """No list or dataclass: Lightning searches those for tensors, byte by byte, which takes seconds a step."""
+
+    def __init__(self, pickles: list[bytes]) -> None:
+        self.pickles = pickles
+
+
 def training_box(variant: Variant, network: TGDM) -> Tensor:
     return with_margin(shaken(predicted_box(variant, network), variant.random), network.preprocessing.box_margin)
 

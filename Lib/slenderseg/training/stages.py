@@ -18,7 +18,7 @@ from slenderseg.training.losses import box_loss, refiner_losses, segmenter_losse
 from slenderseg.training.optimiser import MuonAdamW
 from slenderseg.training.packs import Pack
 from slenderseg.training.rendering import Sample, layers_of, rendered
-from slenderseg.training.samples import Drafts, Samples
+from slenderseg.training.samples import DraftBatch, Drafts, Samples
 from slenderseg.training.settings import TrainingSettings
 from slenderseg.training.tube_samples import TubeSamples
 
@@ -94,13 +94,13 @@ class GpuSegmenterStage(Stage):
     """The workers only draft the samples, and the device renders them."""
 
     def train_dataloader(self) -> DataLoader[Any]:
-        return self.remaining(Drafts(self.samples()))
+        return self.remaining(Drafts(self.samples()), DraftBatch)
 
     def on_after_batch_transfer(self, batch: Any, _index: int) -> Sample:
         if not self.trainer.training:
             return batch
         # Each case is copied when it is needed: a few hundred would fill a small GPU.
-        drafts = map(pickle.loads, batch)
+        drafts = map(pickle.loads, batch.pickles)
         return default_collate([rendered(draft, layers_of(self.packs[case], self.device)) for case, draft in drafts])
 
 
