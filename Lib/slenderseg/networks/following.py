@@ -8,17 +8,18 @@ import SimpleITK as sitk
 
 from slenderseg.cartilage.anatomy import FIRST_FREE, PER_SIDE
 from slenderseg.cartilage.numbering import Strand, numbered
+from slenderseg.cartilage.ribs import RibEnd, next_rib_end
 from slenderseg.io.scanned_field import ScannedField
-from slenderseg.networks.guides import cage_of, guide_below, guides_for_rest, guides_from, likely_in
+from slenderseg.networks.guides import cage_of, guide_at, guides_for_rest, guides_from, likely_in
 from slenderseg.networks.looks import Look, foreground_at, numbers_at
 from slenderseg.networks.resampling import volume_of
 from slenderseg.networks.tensors import as_array
 from slenderseg.networks.tgdm import TGDM
-from slenderseg.networks.tracking import Guide, Track, track
+from slenderseg.networks.tracking import Track, track
 
 _CROSSED, _SAME = (0.25, 0.8), 0.6
 _SEEN = 0.3
-_WHOLE_VOXELS, _AT_EDGE_VOXELS = 6000, 6
+_WHOLE_VOXELS, _AT_EDGE_VOXELS, _RIB_AT_EDGE_VOXELS = 6000, 6, 3
 _SURE_ALONE = 0.8
 """At a rib's end. A weaker find is often just the rib, cut by the scan."""
 
@@ -30,7 +31,7 @@ class Followed:
     sureness: dict[str, float] = field(default_factory=dict)
     """Of each name that a track has."""
     glimpsed: list[str] = field(default_factory=list)
-    """Seen at a rib's end, too weakly to be drawn."""
+    """Seen at a rib's end, if too weakly to be drawn, or due because that rib ends in the scan."""
 
 
 def followed(
@@ -56,7 +57,11 @@ def followed(
     named, sureness = _named(_distinct(seen), looks, scanned, cage.voxel_mm)
     glimpsed = []
     for number in range(FIRST_FREE, PER_SIDE):
-        for one in track(list(_guides_below(number, named, scanned.ct, cage.voxel_mm)), fine, cage, network):
+        ends = dict(_rib_ends_below(number, named, scanned.ct, cage.voxel_mm))
+        edge_mm = _RIB_AT_EDGE_VOXELS * cage.voxel_mm
+        glimpsed += [name for name, end in ends.items() if not _is_at_edge(end.point_mm, edge_mm, scanned)]
+        at_ribs = [guide for name, end in ends.items() if (guide := guide_at(end, name, scanned.ct, cage.voxel_mm))]
+        for one in track(at_ribs, fine, cage, network):
             if one.is_empty or any(one.share_in(other) >= _CROSSED[0] for other in named):
                 continue
             if one.strength < _SURE_ALONE:
@@ -67,13 +72,14 @@ def followed(
     return Followed(named + [one.emptied() for one in tracks + added if one.is_faint], sureness, glimpsed)
 
 
-def _guides_below(number: int, tracks: list[Track], scan: sitk.Image, scale: float) -> Iterator[Guide]:
+def _rib_ends_below(number: int, tracks: list[Track], scan: sitk.Image, scale: float) -> Iterator[tuple[str, RibEnd]]:
+    """Where the next one was not found. Few scans show a 9th or 10th, so the segmenter often overlooks them."""
     for side in "LR":
         above = [one for one in tracks if one.name == f"{side}{number}"]
         if above and all(one.name != f"{side}{number + 1}" for one in tracks):
             hindmost = max(above, key=lambda one: one.line_mm[0, 1])
-            if guide := guide_below(hindmost, scan, scale):
-                yield guide
+            if end := next_rib_end(scan, hindmost.line_mm[0], side, scale):
+                yield f"{side}{number + 1}", end
 
 
 def _distinct(tracks: list[Track]) -> list[Track]:
@@ -90,8 +96,11 @@ def _is_seen(one: Track, looks: list[Look]) -> bool:
 
 
 def _is_cut(one: Track, scanned: ScannedField) -> bool:
-    outer_end = one.line_mm[0]
-    return scanned.has_edge_near(outer_end, _AT_EDGE_VOXELS * one.voxel_mm) or scanned.has_filler_near(outer_end, 0)
+    return _is_at_edge(one.line_mm[0], _AT_EDGE_VOXELS * one.voxel_mm, scanned)
+
+
+def _is_at_edge(point_mm: np.ndarray, within_mm: float, scanned: ScannedField) -> bool:
+    return scanned.has_edge_near(point_mm, within_mm) or scanned.has_filler_near(point_mm, 0)
 
 
 def _named(

@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import number_of
 from slenderseg.cartilage.centerlines import rough_line
-from slenderseg.cartilage.ribs import next_rib_end
+from slenderseg.cartilage.ribs import RibEnd
 from slenderseg.cartilage.solid import solids_of
 from slenderseg.cartilage.tidying import tidied
 from slenderseg.io.geometry import filling, is_inside
@@ -80,11 +80,7 @@ def guides_for_rest(likely: Likely, tracks: list[Track], scale: float) -> list[G
     return [guide for guide in guides if curves.length(guide.line_mm) > _LEFT_OVER_MM * scale]
 
 
-def guide_below(above: Track, scan: sitk.Image, scale: float) -> Guide | None:
-    """Along the end of the next rib. Few scans show a 9th or 10th, so the segmenter often overlooks them."""
-    side, number = above.name[0], number_of(above.name)
-    if (end := next_rib_end(scan, above.line_mm[0], side, scale)) is None:
-        return None
+def guide_at(end: RibEnd, name: str, scan: sitk.Image, scale: float) -> Guide | None:
     line = end.point_mm + scale * np.arange(*_ABOUT_RIB_END_MM)[:, None] * end.heading
     line = line[is_inside(scan, line)]
-    return Guide(f"{side}{number + 1}", line) if len(line) * scale > _SHORTEST_MM else None
+    return Guide(name, line) if len(line) * scale > _SHORTEST_MM else None
