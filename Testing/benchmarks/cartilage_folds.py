@@ -1,7 +1,7 @@
-"""How well the doubts find faults in scans that the refiner has not seen, without touching the test scans.
+"""How well the doubts find faults in scans that the networks have not seen, without touching the test scans.
 
-Each fold trains a refiner from random weights without five training scans, and scores those and the held-out two.
-The locator and the segmenter stay the shipped ones. Run it again with the same folder to resume.
+Each fold trains a refiner, and if asked a segmenter, from random weights without five training scans. It scores those
+and the held-out two. The locator stays the shipped one. Run it again with the same folder to resume.
 """
 
 import argparse
@@ -22,8 +22,8 @@ from slenderseg.progress import silent
 from slenderseg.training.fitting import claim, fit
 from slenderseg.training.packs import fine_path, read_pack
 from slenderseg.training.settings import TrainingSettings
-from slenderseg.training.stages import RefinerStage
-from slenderseg.training.trainer import chances_of
+from slenderseg.training.stages import GpuSegmenterStage, RefinerStage, Stage
+from slenderseg.training.trainer import chances_of, new_network
 from support.accuracy_tables import print_tables
 
 HELD_OUT = ("lctsc_c09", "cptac_lscc_c3n00247")
@@ -37,15 +37,27 @@ RATE = 3e-3
 def trained_without(unseen, seed, options):
     paths = {path.name.removesuffix(".pack.npz"): path for path in sorted(options.packs.glob("*.pack.npz"))}
     names, run = [name for name in paths if name not in unseen], options.work / f"seed-{seed}"
-    packs, held_out = ([read_pack(fine_path(paths[name])) for name in group] for group in (names, HELD_OUT))
     claim(run, {"cases": names})
     torch.manual_seed(seed)
     network = load_model(None).network
     network.set_refiner(REFINER_WIDTHS)
-    network.to(memory_format=torch.channels_last_3d).train()
     settings = TrainingSettings(seed=seed, validate=HELD_OUT, workers=0, checkpoint_every=1000)
-    stage = RefinerStage("refiner", network, packs, chances_of(names, packs), held_out, settings, options.steps, RATE)
-    fit(stage, run, choose_device("auto").device, None, silent)
+
+    def train(kind, part, steps, packs, held_out):
+        network.to(memory_format=torch.channels_last_3d).train()
+        stage = kind(part, network, packs, chances_of(names, packs), held_out, settings, steps, RATE)
+        fit(stage, run, device, None, silent)
+
+    device = choose_device("auto").device
+    fine = ([read_pack(fine_path(paths[name])) for name in group] for group in (names, HELD_OUT))
+    train(RefinerStage, "refiner", options.steps, *fine)
+    if options.segmenter_steps:
+        packs, held_out = ([read_pack(paths[name]) for name in group] for group in (names, HELD_OUT))
+        torch.manual_seed(seed)
+        network.segmenter = new_network(network.architecture, network.preprocessing, packs, names).segmenter
+        network.architecture = network.segmenter.architecture
+        kind = GpuSegmenterStage if device.type == "cuda" else Stage
+        train(kind, "segmenter", options.segmenter_steps, packs, held_out)
     return network
 
 
@@ -54,11 +66,13 @@ def main():
     parser.add_argument("scans", type=Path)
     parser.add_argument("packs", type=Path, help="as pack_default.sh makes them")
     parser.add_argument("work", type=Path)
-    parser.add_argument("--steps", type=int, default=9000)
+    parser.add_argument("--steps", type=int, default=9000, help="of the refiner")
+    parser.add_argument("--segmenter-steps", type=int, default=0, help="with none, it stays the shipped one")
+    parser.add_argument("--seeds", type=int, nargs="+", choices=FOLDS_BY_SEED, default=FOLDS_BY_SEED, help="the folds")
     options = parser.parse_args()
     accuracies = defaultdict(dict)
-    for seed, fold in FOLDS_BY_SEED.items():
-        network = trained_without(unseen := (*fold, *HELD_OUT), seed, options)
+    for seed in options.seeds:
+        network = trained_without(unseen := (*FOLDS_BY_SEED[seed], *HELD_OUT), seed, options)
         for case in unseen:
             for kind, accuracy in scored(case, options.scans, network, with_variants=True):
                 accuracies[kind][f"{case}, seed {seed}"] = accuracy

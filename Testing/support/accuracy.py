@@ -59,6 +59,8 @@ class Accuracy:
     bridges: list[bool]
     landmarks_mm: float
     template_mm: float
+    not_there: list[Cartilage]
+    """Rightly given no voxels."""
 
     @property
     def not_right(self):
@@ -123,4 +125,5 @@ def accuracy_of(scan, segmented, true=None):
         bridges=[bool(has_bridge_right(side)) for side in "LR"],
         landmarks_mm=distance(segmented.landmarks_mm),
         template_mm=distance(segmented.template_mm),
+        not_there=[one for name, one in found.items() if name not in lines and name not in solids],
     )

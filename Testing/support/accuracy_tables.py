@@ -12,7 +12,7 @@ BANDS = (0, 0.5, 0.8, 0.9, 1.01)
 
 
 def print_tables(accuracies):
-    for table in (_scans, _sizes, _kinds, _numbers, _reasons, _confidence):
+    for table in (_scans, _sizes, _kinds, _numbers, _missing, _reasons, _confidence):
         print("\n".join(_row(*cells) if isinstance(cells, tuple) else cells for cells in table(accuracies)), end="\n\n")
 
 
@@ -87,6 +87,14 @@ def _numbers(accuracies):
         errors = [o.errors_mm[0] for o in group if o.is_numbered_right]
         spread = f"{np.nanmin(errors):+.0f} to {np.nanmax(errors):+.0f}" if errors else ""
         yield f"{first} to {last}", *_flagged(group), spread
+
+
+def _missing(accuracies):
+    yield _head("Said to be outside the scan", "Flagged")
+    missed = [o.found for o in _all_outcomes(accuracies)]
+    not_there = [c for cases in accuracies.values() for one in cases.values() for c in one.not_there]
+    for title, group in (("Missed", missed), ("Not there", not_there)):
+        yield title, _share([bool(c.doubts) for c in group if c.status == "outside_scan"])
 
 
 def _reasons(accuracies):
