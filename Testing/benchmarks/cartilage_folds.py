@@ -22,7 +22,7 @@ from slenderseg.progress import silent
 from slenderseg.training.fitting import claim, fit
 from slenderseg.training.packs import fine_path, read_pack
 from slenderseg.training.settings import TrainingSettings
-from slenderseg.training.stages import GpuSegmenterStage, RefinerStage, Stage
+from slenderseg.training.stages import RefinerStage, segmenter_stage_for
 from slenderseg.training.trainer import chances_of, new_network
 from support.accuracy_tables import print_tables
 
@@ -56,8 +56,7 @@ def trained_without(unseen, seed, options):
         torch.manual_seed(seed)
         network.segmenter = new_network(network.architecture, network.preprocessing, packs, names).segmenter
         network.architecture = network.segmenter.architecture
-        kind = GpuSegmenterStage if device.type == "cuda" else Stage
-        train(kind, "segmenter", options.segmenter_steps, packs, held_out)
+        train(segmenter_stage_for(device), "segmenter", options.segmenter_steps, packs, held_out)
     return network
 
 

@@ -104,6 +104,10 @@ class GpuSegmenterStage(Stage):
         return default_collate([rendered(draft, layers_of(self.packs[case], self.device)) for case, draft in drafts])
 
 
+def segmenter_stage_for(device: torch.device) -> type[Stage]:
+    return GpuSegmenterStage if device.type == "cuda" else Stage
+
+
 class RefinerStage(Stage):
     def training_step(self, batch: Sample, _index: int) -> Tensor:
         logits = self._logits(batch)

@@ -18,7 +18,7 @@ from slenderseg.progress import Progress
 from slenderseg.training.fitting import MODEL_NAME, claim, fit
 from slenderseg.training.packs import PHANTOM_PREFIX, Pack, fine_path, read_pack
 from slenderseg.training.settings import TrainingSettings
-from slenderseg.training.stages import GpuSegmenterStage, RefinerStage, Stage
+from slenderseg.training.stages import RefinerStage, Stage, segmenter_stage_for
 
 _PHANTOM_SHARE = 0.05
 _NEW_RATE, _TUNING_RATE = 3e-3, 5e-4
@@ -64,8 +64,7 @@ def train_on_packs(paths: dict[str, Path], run: Path, settings: TrainingSettings
         fine_rate = rate if has_trained_refiner else settings.learning_rate or _NEW_RATE
         stage = RefinerStage("refiner", network, fine, chances, fine_held_out, settings, refiner_steps, fine_rate)
         fit(stage, run, device, None, progress)
-    kind = GpuSegmenterStage if device.type == "cuda" else Stage
-    last = kind("segmenter", network, packs, chances, held_out, settings, settings.steps, rate)
+    last = segmenter_stage_for(device)("segmenter", network, packs, chances, held_out, settings, settings.steps, rate)
     fit(last, run, device, save, progress)
     return run / MODEL_NAME
 
