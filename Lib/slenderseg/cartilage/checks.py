@@ -15,6 +15,9 @@ WIDE_STEP = "it is far from a neighbour, so one may have been skipped"
 MISSING_ABOVE = "a cartilage above it was not found, so the count may be off"
 NO_COUNT = "neither the first rib nor the sternal angle is there to count from"
 UNEQUAL_LENGTH = "its length is unlike that on the other side"
+ENDS_IN_NEIGHBOUR = "its outer end meets another cartilage and not a rib, so it may be too short"
+MAY_HOLD_A_NEIGHBOUR = "another cartilage ends against it, so part of it may belong to that one"
+MIXED_ABOVE = "two cartilages above it may be mixed up, so the count may be off"
 NO_CENTERLINE = "no centerline could be traced, so it has no length"
 NOT_FOUND = "it should be in the scan but was not found"
 AS_DARK_AS_MUSCLE = "it is about as dark as muscle, so it may be an empty bed"
@@ -31,7 +34,11 @@ Doubts = Iterator[tuple[str, str]]
 
 
 def anatomical_doubts(
-    cartilages: dict[str, Cartilage], body_midline_x: float, has_count: bool, slice_mm: float
+    cartilages: dict[str, Cartilage],
+    body_midline_x: float,
+    has_count: bool,
+    slice_mm: float,
+    met_at_outer_ends: dict[str, str],
 ) -> dict[str, tuple[str, ...]]:
     centres = {name: c.centre_mm for name, c in cartilages.items() if c.centre_mm is not None}
     uncut = {name: centre for name, centre in centres.items() if cartilages[name].status != "truncated"}
@@ -41,6 +48,7 @@ def anatomical_doubts(
         *_levels(uncut),
         *_count(cartilages, has_count),
         *_lengths(cartilages),
+        *_outer_ends(cartilages, met_at_outer_ends),
         *_densities(cartilages),
         *_slices(cartilages, slice_mm),
     ]
@@ -99,6 +107,18 @@ def _lengths(cartilages: dict[str, Cartilage]) -> Doubts:
             shorter, longer = sorted((lengths[name], lengths[opposite(name)]))
             if longer - shorter > max(12, 0.18 * longer):
                 yield name, UNEQUAL_LENGTH
+
+
+def _outer_ends(cartilages: dict[str, Cartilage], met: dict[str, str]) -> Doubts:
+    """An outer part that is given to the next cartilage takes that one's rib, and can shift the numbers below."""
+    unreviewed = [name for name, cartilage in cartilages.items() if cartilage.volume_ml and not cartilage.reviewed]
+    for name, other in met.items():
+        if name in unreviewed:
+            lowest = max(number_of(name), number_of(other))
+            yield name, ENDS_IN_NEIGHBOUR
+            if other in unreviewed:
+                yield other, MAY_HOLD_A_NEIGHBOUR
+            yield from ((one, MIXED_ABOVE) for one in unreviewed if one[0] == name[0] and number_of(one) > lowest)
 
 
 def _densities(cartilages: dict[str, Cartilage]) -> Doubts:

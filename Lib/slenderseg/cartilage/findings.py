@@ -9,6 +9,7 @@ from slenderseg.cartilage.counting import count_in_words, count_landmarks
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.measures import Cartilage, measure_cartilages
 from slenderseg.cartilage.organs import body_midline_x, organ_warning
+from slenderseg.cartilage.outer_ends import neighbours_at_outer_ends
 from slenderseg.cartilage.review import DOUBTS_TAG, STATUS_TAG, confidence_in, is_reviewed, restamped
 from slenderseg.io.geometry import upright
 
@@ -35,15 +36,16 @@ class Findings:
 
 
 def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
-    ct = upright(ct)
-    cartilages = measure_cartilages(ct, upright(segmentation.labels))
+    ct, labels = upright(ct), upright(segmentation.labels)
+    cartilages = measure_cartilages(ct, labels)
     tags = {
         name: restamped(segmentation.tags.get(name, {}), c.volume_ml, c.centre_mm) for name, c in cartilages.items()
     }
     for name, cartilage in cartilages.items():
         cartilages[name] = replace(cartilage, confidence=confidence_in(tags[name]), reviewed=is_reviewed(tags[name]))
     landmarks, slice_mm = count_landmarks(ct, cartilages), max(ct.GetSpacing())
-    for name, anatomical in anatomical_doubts(cartilages, body_midline_x(ct), bool(landmarks), slice_mm).items():
+    met = neighbours_at_outer_ends(labels, cartilages)
+    for name, anatomical in anatomical_doubts(cartilages, body_midline_x(ct), bool(landmarks), slice_mm, met).items():
         # The model's doubts cannot be worked out from voxels, so they stay until a person has reviewed it.
         inherited = [] if cartilages[name].reviewed else tags[name].get(DOUBTS_TAG, "").split("; ")
         applicable = MODEL_DOUBTS if cartilages[name].volume_ml else (*MODEL_DOUBTS, GLIMPSED)
