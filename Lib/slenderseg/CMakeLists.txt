@@ -22,6 +22,7 @@ slicerMacroBuildScriptedModule(
     cartilage/measures.py
     cartilage/numbering.py
     cartilage/organs.py
+    cartilage/outer_ends.py
     cartilage/overview.py
     cartilage/phantom.py
     cartilage/result_files.py
