@@ -16,15 +16,16 @@ from slenderseg.networks.model_file import load_model
 from support.accuracy import accuracy_of, labelled
 from support.accuracy_tables import PLAIN, print_tables
 from support.data import TEST_CASES, scan_of
+from support.thick_slices import ADULT_SLICES_MM, CHILD_SLICES_MM, slicings_of
 from support.variants import KINDS, Variants, ending_at
 
 HARVESTS = ("R3", "L5", "R6", "L7", "R8", "L6 L7", "R6 R7 R8", "L6 L7 L8 L9", "L7 R7", "L6 L7 R6 R7")
 
 
-def scans_from(case, folder, with_variants, with_gaps):
+def scans_from(case, folder, with_variants, with_gaps, with_slices=False):
     plain = labelled(case, read_ct(scan_of(case, folder)))
     yield PLAIN, plain
-    if not (with_variants or with_gaps):
+    if not (with_variants or with_gaps or with_slices):
         return
     variants = Variants(case, plain)
     if with_variants:
@@ -32,10 +33,13 @@ def scans_from(case, folder, with_variants, with_gaps):
     if with_gaps:
         yield from ((f"without {names}", scan) for names in HARVESTS if (scan := variants.without(names.split())))
         yield from ((f"ends at the {number}th", ending_at(plain, number, 5)) for number in (4, 5, 6))
+    if with_slices:
+        yield from slicings_of(plain, ADULT_SLICES_MM)
+        yield from ((f"child, {kind}", scan) for kind, scan in slicings_of(variants.make("child"), CHILD_SLICES_MM))
 
 
-def scored(case, folder, network, with_variants, with_gaps=False):
-    for kind, scan in scans_from(case, folder, with_variants, with_gaps):
+def scored(case, folder, network, with_variants, with_gaps=False, with_slices=False):
+    for kind, scan in scans_from(case, folder, with_variants, with_gaps, with_slices):
         try:
             one = accuracy_of(scan, segment_cartilages(scan.ct, network, torch.device("cpu")))
         except InputError:
@@ -53,10 +57,11 @@ def main():
     parser.add_argument("--model", type=Path)
     parser.add_argument("--variants", action="store_true", help="also score each scan's fixed variants")
     parser.add_argument("--gaps", action="store_true", help="also score it after whole harvests, and cut short")
+    parser.add_argument("--slices", action="store_true", help="also score it in thicker slices")
     options = parser.parse_args()
     network, accuracies = load_model(options.model).network, defaultdict(dict)
     for case in options.cases:
-        for kind, accuracy in scored(case, options.scans, network, options.variants, options.gaps):
+        for kind, accuracy in scored(case, options.scans, network, options.variants, options.gaps, options.slices):
             accuracies[kind][case] = accuracy
     print_tables(accuracies)
 

@@ -68,12 +68,13 @@ def main():
     parser.add_argument("--steps", type=int, default=9000, help="of the refiner")
     parser.add_argument("--segmenter-steps", type=int, default=0, help="with none, it stays the shipped one")
     parser.add_argument("--seeds", type=int, nargs="+", choices=FOLDS_BY_SEED, default=FOLDS_BY_SEED, help="the folds")
+    parser.add_argument("--slices", action="store_true", help="score thicker slices instead of the variants")
     options = parser.parse_args()
     accuracies = defaultdict(dict)
     for seed in options.seeds:
         network = trained_without(unseen := (*FOLDS_BY_SEED[seed], *HELD_OUT), seed, options)
         for case in unseen:
-            for kind, accuracy in scored(case, options.scans, network, with_variants=True):
+            for kind, accuracy in scored(case, options.scans, network, not options.slices, with_slices=options.slices):
                 accuracies[kind][f"{case}, seed {seed}"] = accuracy
     print_tables(accuracies)
 

@@ -13,7 +13,7 @@ from slenderseg.cartilage.measures import Cartilage, measure_cartilages
 from slenderseg.cartilage.solid import solids_of
 from slenderseg.cartilage.tracing import read_tracing, traced_lines
 from slenderseg.cartilage.unfolding import chest_axis
-from slenderseg.io.geometry import is_inside, sample, upright
+from slenderseg.io.geometry import is_inside, labels_on_grid, sample, upright
 from slenderseg.training.evaluation import score_case
 from support.data import TRACINGS
 
@@ -28,6 +28,8 @@ class Labelled:
     """Points 1 mm apart along what the scan shows of each cartilage."""
     seams: dict[str, np.ndarray] = field(default_factory=dict)
     """Of the 6-7 bridges, by side."""
+    original: sitk.Image | None = None
+    """The scan that `truth` lies on, where `ct` is a coarser copy of it."""
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,9 @@ def labelled(case, ct):
 
 def accuracy_of(scan, segmented, true=None):
     """`true` spares measuring the truth again."""
-    labels, lines = segmented.segmentation.labels, scan.lines
-    found, true = examine(scan.ct, segmented.segmentation).cartilages, true or measure_cartilages(scan.ct, scan.truth)
+    labels, lines = labels_on_grid(segmented.segmentation.labels, scan.truth), scan.lines
+    found = examine(scan.ct, segmented.segmentation).cartilages
+    true = true or measure_cartilages(scan.ct if scan.original is None else scan.original, scan.truth)
     scores, solids = score_case("", labels, scan.truth), solids_of(labels)
     voxels = {name: cKDTree(solid.points_mm) for name, solid in solids.items()}
 

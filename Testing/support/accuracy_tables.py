@@ -8,11 +8,12 @@ import numpy as np
 from slenderseg.cartilage.anatomy import number_of
 
 PLAIN = "as scanned"
+ROUGH_MM = 2
 BANDS = (0, 0.5, 0.8, 0.9, 1.01)
 
 
 def print_tables(accuracies):
-    for table in (_scans, _sizes, _kinds, _numbers, _missing, _reasons, _confidence):
+    for table in (_scans, _sizes, _kinds, _undoubted, _numbers, _missing, _reasons, _confidence):
         print("\n".join(_row(*cells) if isinstance(cells, tuple) else cells for cells in table(accuracies)), end="\n\n")
 
 
@@ -78,6 +79,14 @@ def _kinds(accuracies):
         changes = [one.dsc - accuracies[PLAIN][case].dsc for case, one in accuracies.get(kind, {}).items()]
         change = f"{np.mean(changes):+.3f}" if changes and kind != PLAIN else ""
         yield kind, len(group), _right(group), change, *_flagged(_outcomes(group))
+
+
+def _undoubted(accuracies):
+    yield _head("Kind", f"Width or thickness over {ROUGH_MM} mm off, of the 2nds to 10ths", "Of those with no doubt")
+    for kind, cases in accuracies.items():
+        group = [o for o in _outcomes(cases.values()) if number_of(o.found.name) > 1 and np.isfinite(o.errors_mm).all()]
+        is_off = np.array([np.abs(o.errors_mm[1:]).max() > ROUGH_MM for o in group])
+        yield kind, _share(is_off), _share(is_off[[not o.found.doubts for o in group]])
 
 
 def _numbers(accuracies):

@@ -8,7 +8,9 @@ from slenderseg.cartilage.findings import examine
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.measures import measure_cartilages
 from slenderseg.cartilage.review import DOUBTS_TAG, REVIEW_TAG
-from slenderseg.io.geometry import averaged, labels_on_grid, like
+from slenderseg.io.geometry import averaged, filling, labels_on_grid, like, world_bounds
+from support.accuracy import Labelled
+from support.thick_slices import in_slices
 
 SWAP_SIDES = {label: (label + 9) % 20 + 1 for label in range(1, 21)}
 
@@ -84,6 +86,36 @@ def test_thick_slices_put_the_low_cartilages_in_doubt_until_review(phantom):
     ct = averaged(phantom.ct, 5.0)
     findings = examine(ct, Segmentation(labels_on_grid(phantom.labels, ct), {"L7": {REVIEW_TAG: "completed"}}))
     assert doubted(findings, checks.THICK_SLICES) == {f"{side}{n}" for side in "LR" for n in range(6, 11)} - {"L7"}
+
+
+@pytest.mark.parametrize(
+    ("plane", "slice_mm", "is_coarse"),
+    [
+        ("axial", 5, False),
+        ("axial", 7.5, True),
+        ("coronal", 3, False),
+        ("coronal", 5, True),
+        ("sagittal", 5, False),
+        ("sagittal", 7.5, True),
+    ],
+)
+def test_very_thick_slices_put_every_size_in_doubt_in_any_voxel_order(phantom, plane, slice_mm, is_coarse):
+    ct = sitk.DICOMOrient(in_slices(Labelled(phantom.ct, phantom.labels, {}), plane, slice_mm).ct, "SLP")
+    findings = examine(ct, Segmentation(labels_on_grid(phantom.labels, ct), {"L2": {REVIEW_TAG: "completed"}}))
+    found = {cartilage.name for cartilage in findings.found}
+    assert {"L2", "R2"} <= found
+    assert doubted(findings, checks.COARSE_OUTLINE) == (found - {"L2"} if is_coarse else set())
+
+
+def test_slices_that_serve_an_adult_are_too_thick_for_a_small_chest(phantom):
+    def coarse_at(size):
+        box = size * world_bounds(phantom.ct)
+        ct, labels = (filling(sitk.GetArrayFromImage(image), box) for image in (phantom.ct, phantom.labels))
+        ct = in_slices(Labelled(ct, labels, {}), "axial", 4.5).ct
+        return doubted(examine(ct, Segmentation(labels_on_grid(labels, ct))), checks.COARSE_OUTLINE)
+
+    assert not coarse_at(1.0)
+    assert {"L2", "R7"} <= coarse_at(0.6)
 
 
 def test_one_as_dark_as_muscle_is_in_doubt_until_review(phantom):

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from slenderseg.cartilage.anatomy import number_of, opposite
-from slenderseg.cartilage.measures import Cartilage
+from slenderseg.cartilage.measures import Cartilage, cage_scale
 
 WRONG_SIDE = "it lies on the other side of the midline"
 OUT_OF_ORDER = "it is out of order with a neighbour"
@@ -22,12 +22,15 @@ NO_CENTERLINE = "no centerline could be traced, so it has no length"
 NOT_FOUND = "it should be in the scan but was not found"
 AS_DARK_AS_MUSCLE = "it is about as dark as muscle, so it may be an empty bed"
 THICK_SLICES = "the slices are too thick to place its ends"
+COARSE_OUTLINE = "the slices are too thick to give its size"
 UNSURE_NUMBER = "the model is unsure of its number"
 UNSURE_EXTENT = "the model is unsure of its extent"
 MODEL_DOUBTS = (UNSURE_NUMBER, UNSURE_EXTENT)
 GLIMPSED = "a little of it may show, but the model was too unsure to draw it"
 
 _THICK_SLICE_MM, _FIRST_STEEP = 4.0, 6
+_COARSEST_MM = (6.0, 4.0, 6.0)
+"""Sagittal, coronal and axial, in an adult. A cartilage is thinnest from front to back."""
 _DARKEST_HU = 65.0
 
 Doubts = Iterator[tuple[str, str]]
@@ -37,7 +40,7 @@ def anatomical_doubts(
     cartilages: dict[str, Cartilage],
     body_midline_x: float,
     has_count: bool,
-    slice_mm: float,
+    upright_spacing_mm: tuple[float, ...],
     met_at_outer_ends: dict[str, str],
 ) -> dict[str, tuple[str, ...]]:
     centres = {name: c.centre_mm for name, c in cartilages.items() if c.centre_mm is not None}
@@ -50,7 +53,7 @@ def anatomical_doubts(
         *_lengths(cartilages),
         *_outer_ends(cartilages, met_at_outer_ends),
         *_densities(cartilages),
-        *_slices(cartilages, slice_mm),
+        *_slices(cartilages, upright_spacing_mm),
     ]
     return {name: tuple(dict.fromkeys(reason for whose, reason in doubts if whose == name)) for name in cartilages}
 
@@ -128,9 +131,11 @@ def _densities(cartilages: dict[str, Cartilage]) -> Doubts:
             yield name, AS_DARK_AS_MUSCLE
 
 
-def _slices(cartilages: dict[str, Cartilage], slice_mm: float) -> Doubts:
+def _slices(cartilages: dict[str, Cartilage], spacing_mm: tuple[float, ...]) -> Doubts:
     """From the 6th down, cartilages climb side by side, and thick slices merge their ends for both networks alike."""
-    if slice_mm > _THICK_SLICE_MM + 0.01:
-        for name, cartilage in cartilages.items():
-            if number_of(name) >= _FIRST_STEEP and cartilage.volume_ml and not cartilage.reviewed:
-                yield name, THICK_SLICES
+    unreviewed = [name for name, cartilage in cartilages.items() if cartilage.volume_ml and not cartilage.reviewed]
+    if max(spacing_mm) > _THICK_SLICE_MM + 0.01:
+        yield from ((name, THICK_SLICES) for name in unreviewed if number_of(name) >= _FIRST_STEEP)
+    scale = min(1.0, cage_scale(cartilages.values()))
+    if any(step > scale * coarsest + 0.01 for step, coarsest in zip(spacing_mm, _COARSEST_MM, strict=True)):
+        yield from ((name, COARSE_OUTLINE) for name in unreviewed)
