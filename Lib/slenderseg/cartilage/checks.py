@@ -53,7 +53,8 @@ def anatomical_doubts(
         *_lengths(cartilages),
         *_outer_ends(cartilages, met_at_outer_ends),
         *_densities(cartilages),
-        *_slices(cartilages, upright_spacing_mm),
+        *_slices(cartilages, max(upright_spacing_mm)),
+        *_sizes(cartilages, upright_spacing_mm),
     ]
     return {name: tuple(dict.fromkeys(reason for whose, reason in doubts if whose == name)) for name in cartilages}
 
@@ -114,7 +115,7 @@ def _lengths(cartilages: dict[str, Cartilage]) -> Doubts:
 
 def _outer_ends(cartilages: dict[str, Cartilage], met: dict[str, str]) -> Doubts:
     """An outer part that is given to the next cartilage takes that one's rib, and can shift the numbers below."""
-    unreviewed = [name for name, cartilage in cartilages.items() if cartilage.volume_ml and not cartilage.reviewed]
+    unreviewed = _unreviewed(cartilages)
     for name, other in met.items():
         if name in unreviewed:
             lowest = max(number_of(name), number_of(other))
@@ -131,11 +132,17 @@ def _densities(cartilages: dict[str, Cartilage]) -> Doubts:
             yield name, AS_DARK_AS_MUSCLE
 
 
-def _slices(cartilages: dict[str, Cartilage], spacing_mm: tuple[float, ...]) -> Doubts:
+def _slices(cartilages: dict[str, Cartilage], slice_mm: float) -> Doubts:
     """From the 6th down, cartilages climb side by side, and thick slices merge their ends for both networks alike."""
-    unreviewed = [name for name, cartilage in cartilages.items() if cartilage.volume_ml and not cartilage.reviewed]
-    if max(spacing_mm) > _THICK_SLICE_MM + 0.01:
-        yield from ((name, THICK_SLICES) for name in unreviewed if number_of(name) >= _FIRST_STEEP)
+    if slice_mm > _THICK_SLICE_MM + 0.01:
+        yield from ((name, THICK_SLICES) for name in _unreviewed(cartilages) if number_of(name) >= _FIRST_STEEP)
+
+
+def _sizes(cartilages: dict[str, Cartilage], spacing_mm: tuple[float, ...]) -> Doubts:
     scale = min(1.0, cage_scale(cartilages.values()))
     if any(step > scale * coarsest + 0.01 for step, coarsest in zip(spacing_mm, _COARSEST_MM, strict=True)):
-        yield from ((name, COARSE_OUTLINE) for name in unreviewed)
+        yield from ((name, COARSE_OUTLINE) for name in _unreviewed(cartilages))
+
+
+def _unreviewed(cartilages: dict[str, Cartilage]) -> list[str]:
+    return [name for name, cartilage in cartilages.items() if cartilage.volume_ml and not cartilage.reviewed]
