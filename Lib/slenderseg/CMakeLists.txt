@@ -94,6 +94,7 @@ slicerMacroBuildScriptedModule(
     io/scanned_field.py
     io/segmentations.py
     io/slice_stacks.py
+    io/slice_thickness.py
     io/tables.py
     io/volumes.py
     nerves/__init__.py

@@ -16,7 +16,7 @@ from slenderseg.networks.model_file import load_model
 from support.accuracy import accuracy_of, labelled
 from support.accuracy_tables import PLAIN, print_tables
 from support.data import TEST_CASES, scan_of
-from support.thick_slices import ADULT_SLICES_MM, CHILD_SLICES_MM, slicings_of
+from support.thick_slices import ADULT_SLICES_MM, CHILD_SLICES_MM, disguises_of, slicings_of
 from support.variants import KINDS, Variants, ending_at
 
 HARVESTS = ("R3", "L5", "R6", "L7", "R8", "L6 L7", "R6 R7 R8", "L6 L7 L8 L9", "L7 R7", "L6 L7 R6 R7")
@@ -35,6 +35,7 @@ def scans_from(case, folder, with_variants, with_gaps, with_slices=False):
         yield from ((f"ends at the {number}th", ending_at(plain, number, 5)) for number in (4, 5, 6))
     if with_slices:
         yield from slicings_of(plain, ADULT_SLICES_MM)
+        yield from disguises_of(plain)
         yield from ((f"child, {kind}", scan) for kind, scan in slicings_of(variants.make("child"), CHILD_SLICES_MM))
 
 

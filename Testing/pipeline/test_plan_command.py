@@ -8,6 +8,7 @@ import SimpleITK as sitk
 
 from slenderseg import api
 from slenderseg.harvest.technique_files import SHIPPED
+from slenderseg.io.geometry import like
 from support.cages import cage
 from support.dicom_series import write_series
 
@@ -101,6 +102,15 @@ def test_thick_slices_stand_next_to_the_verdict(files, tmp_path):
         sitk.WriteImage(sitk.ReadImage(str(path))[:, :, ::3], str(tmp_path / path.name))
     result = api.plan(tmp_path / "ct.nrrd", tmp_path / "labels.nrrd", tmp_path, technique="rhinoplasty")
     assert any("3 mm apart" in text for text in result.cautions)
+
+
+def test_thick_slices_stand_there_on_a_finer_grid_too(files, tmp_path):
+    ct = sitk.ReadImage(str(files[0]))
+    hu = sitk.GetArrayFromImage(ct)
+    noise = np.random.default_rng(0).integers(-20, 20, hu.shape, np.int16)[np.arange(len(hu)) // 4]
+    sitk.WriteImage(like(hu + noise, ct), str(tmp_path / "ct.nrrd"))
+    result = api.plan(tmp_path / "ct.nrrd", files[1], tmp_path, technique="rhinoplasty")
+    assert any("about 4 mm thick" in text for text in result.cautions)
 
 
 def test_a_plan_is_marked_when_its_segmentation_changes(files, tmp_path):

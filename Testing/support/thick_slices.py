@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
 
-from slenderseg.io.geometry import filling, world_bounds
+from slenderseg.io.geometry import filling, like, resample_box, world_bounds
 
 PLANES = ("axial", "coronal", "sagittal")
 ADULT_SLICES_MM = {"axial": (4, 5, 7.5, 10), "coronal": (3, 5), "sagittal": (3, 5)}
@@ -16,6 +17,30 @@ def slicings_of(scan, slices_mm):
     """Each with its name. None is thinner than the scan's own slices."""
     for plane, own_mm in zip(PLANES, scan.ct.GetSpacing()[::-1], strict=True):
         yield from ((f"{plane} {mm} mm", in_slices(scan, plane, mm)) for mm in slices_mm.get(plane, ()) if mm > own_mm)
+
+
+def disguises_of(scan):
+    """Thick axial slices on a grid that does not show it, each with its name."""
+    for mm in (5, 7.5):
+        yield (
+            f"axial {mm} mm, resampled to 1 mm",
+            replace(scan, ct=resampled(in_slices(scan, "axial", mm).ct, 1), original=scan.ct),
+        )
+    yield "axial 6 mm, overlapping", replace(scan, ct=overlapping(scan.ct, 6), original=scan.ct)
+
+
+def resampled(ct, step_mm, axis=2, nearest=False):
+    box, size = world_bounds(ct), list(ct.GetSize())
+    size[axis] = round(np.ptp(box[:, axis]) / step_mm)
+    return sitk.Cast(resample_box(ct, box, size, labels=nearest, extrapolate=True), sitk.sitkInt16)
+
+
+def overlapping(ct, slice_mm):
+    """Each axial slice becomes the mean of as many as come nearest to that thickness, about their middle."""
+    count = round(slice_mm / ct.GetSpacing()[2])
+    thick = like(ndimage.uniform_filter1d(sitk.GetArrayViewFromImage(ct), count, axis=0), ct)
+    thick.SetOrigin(ct.TransformContinuousIndexToPhysicalPoint((0, 0, 0 if count % 2 else -0.5)))
+    return thick
 
 
 def in_slices(scan, plane, slice_mm):

@@ -40,7 +40,7 @@ def anatomical_doubts(
     cartilages: dict[str, Cartilage],
     body_midline_x: float,
     has_count: bool,
-    upright_spacing_mm: tuple[float, ...],
+    upright_slices_mm: tuple[float, ...],
     met_at_outer_ends: dict[str, str],
 ) -> dict[str, tuple[str, ...]]:
     centres = {name: c.centre_mm for name, c in cartilages.items() if c.centre_mm is not None}
@@ -53,8 +53,8 @@ def anatomical_doubts(
         *_lengths(cartilages),
         *_outer_ends(cartilages, met_at_outer_ends),
         *_densities(cartilages),
-        *_slices(cartilages, max(upright_spacing_mm)),
-        *_sizes(cartilages, upright_spacing_mm),
+        *_slices(cartilages, max(upright_slices_mm)),
+        *_sizes(cartilages, upright_slices_mm),
     ]
     return {name: tuple(dict.fromkeys(reason for whose, reason in doubts if whose == name)) for name in cartilages}
 
@@ -138,9 +138,9 @@ def _slices(cartilages: dict[str, Cartilage], slice_mm: float) -> Doubts:
         yield from ((name, THICK_SLICES) for name in _unreviewed(cartilages) if number_of(name) >= _FIRST_STEEP)
 
 
-def _sizes(cartilages: dict[str, Cartilage], spacing_mm: tuple[float, ...]) -> Doubts:
+def _sizes(cartilages: dict[str, Cartilage], slices_mm: tuple[float, ...]) -> Doubts:
     scale = min(1.0, cage_scale(cartilages.values()))
-    if any(step > scale * coarsest + 0.01 for step, coarsest in zip(spacing_mm, _COARSEST_MM, strict=True)):
+    if any(step > scale * coarsest + 0.01 for step, coarsest in zip(slices_mm, _COARSEST_MM, strict=True)):
         yield from ((name, COARSE_OUTLINE) for name in _unreviewed(cartilages))
 
 

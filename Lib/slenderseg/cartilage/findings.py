@@ -12,8 +12,7 @@ from slenderseg.cartilage.organs import body_midline_x, organ_warning
 from slenderseg.cartilage.outer_ends import neighbours_at_outer_ends
 from slenderseg.cartilage.review import DOUBTS_TAG, STATUS_TAG, confidence_in, is_reviewed, restamped
 from slenderseg.io.geometry import upright
-
-THICKEST_SLICE_MM = 2.0
+from slenderseg.io.slice_thickness import slice_thicknesses_mm, thick_slices_in_words
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,9 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
     }
     for name, cartilage in cartilages.items():
         cartilages[name] = replace(cartilage, confidence=confidence_in(tags[name]), reviewed=is_reviewed(tags[name]))
-    landmarks, spacing = count_landmarks(ct, cartilages), ct.GetSpacing()
+    landmarks, slices = count_landmarks(ct, cartilages), slice_thicknesses_mm(ct)
     met = neighbours_at_outer_ends(labels, cartilages)
-    for name, anatomical in anatomical_doubts(cartilages, body_midline_x(ct), bool(landmarks), spacing, met).items():
+    for name, anatomical in anatomical_doubts(cartilages, body_midline_x(ct), bool(landmarks), slices, met).items():
         # The model's doubts cannot be worked out from voxels, so they stay until a person has reviewed it.
         inherited = [] if cartilages[name].reviewed else tags[name].get(DOUBTS_TAG, "").split("; ")
         applicable = MODEL_DOUBTS if cartilages[name].volume_ml else (*MODEL_DOUBTS, GLIMPSED)
@@ -64,6 +63,6 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
         warnings.append(f"Cut off by the scan: {', '.join(cut)}. Each length is a lower bound.")
     if broken := [name for name, cartilage in cartilages.items() if cartilage.status == "fragmented"]:
         warnings.append(f"In pieces: {', '.join(broken)}. Each length is that of the longest piece.")
-    if (slice_mm := max(spacing)) > THICKEST_SLICE_MM + 0.01:
-        warnings.append(f"The slices are {slice_mm:.3g} mm apart. Widths, thicknesses and tips are rough.")
+    if thick := thick_slices_in_words(ct):
+        warnings.append(f"{thick}. Widths, thicknesses and tips are rough.")
     return Findings(cartilages, tuple(filter(None, warnings)), tags, landmarks)

@@ -6,11 +6,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from slenderseg.cartilage.anatomy import NAMES, number_of
-from slenderseg.cartilage.findings import THICKEST_SLICE_MM
 from slenderseg.cartilage.organs import organ_warning
 from slenderseg.harvest.pieces import Piece, listed
 from slenderseg.harvest.request import SIDE_WORDS, Request
 from slenderseg.harvest.site import Site
+from slenderseg.io.slice_thickness import thick_slices_in_words
 
 NOT_SEGMENTED = (
     "Vessels and pleura are not segmented. The internal thoracic artery runs about 12 mm from the sternum's edge."
@@ -34,8 +34,8 @@ def _about_scan(site: Site) -> Iterator[str]:
         yield f"{100 * share:.0f}% of the segments lie on fat or air. The segmentation may be of another scan."
     if mirrored := organ_warning(site.ct, site.cartilages):
         yield mirrored
-    if (slice_mm := max(site.ct.GetSpacing())) > THICKEST_SLICE_MM + 0.01:
-        yield f"The slices are {slice_mm:.3g} mm apart, which is over 2 mm. Widths, thicknesses and tips are rough."
+    if thick := thick_slices_in_words(site.ct):
+        yield f"{thick}, which is over 2 mm. Widths, thicknesses and tips are rough."
 
 
 def _about_cartilages(site: Site, used: list[str]) -> Iterator[str]:
