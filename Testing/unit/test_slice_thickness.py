@@ -66,7 +66,8 @@ def test_the_edges_in_a_drawn_volume_are_not_taken_for_noise():
 
 
 def test_slices_of_2_mm_get_no_warning_on_a_finer_grid(phantom):
-    assert thick_slices_in_words(resampled(thick(phantom.ct, 2), 0.7)) is None
+    ct = resampled(thick(phantom.ct, 2), 0.7)
+    assert thick_slices_in_words(slice_thicknesses_mm(ct), ct.GetSpacing()) is None
 
 
 @pytest.mark.parametrize(

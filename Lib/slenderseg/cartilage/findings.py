@@ -23,6 +23,8 @@ class Findings:
     """What to store with each segment."""
     count_rests_on: tuple[str, ...]
     """The first rib, the sternal angle, both or neither."""
+    thick_slices: str | None = None
+    """How thick they are, as the start of a warning."""
 
     @property
     def found(self) -> list[Cartilage]:
@@ -63,6 +65,6 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
         warnings.append(f"Cut off by the scan: {', '.join(cut)}. Each length is a lower bound.")
     if broken := [name for name, cartilage in cartilages.items() if cartilage.status == "fragmented"]:
         warnings.append(f"In pieces: {', '.join(broken)}. Each length is that of the longest piece.")
-    if thick := thick_slices_in_words(ct):
+    if thick := thick_slices_in_words(slices, ct.GetSpacing()):
         warnings.append(f"{thick}. Widths, thicknesses and tips are rough.")
-    return Findings(cartilages, tuple(filter(None, warnings)), tags, landmarks)
+    return Findings(cartilages, tuple(filter(None, warnings)), tags, landmarks, thick)

@@ -10,7 +10,6 @@ from slenderseg.cartilage.organs import organ_warning
 from slenderseg.harvest.pieces import Piece, listed
 from slenderseg.harvest.request import SIDE_WORDS, Request
 from slenderseg.harvest.site import Site
-from slenderseg.io.slice_thickness import thick_slices_in_words
 
 NOT_SEGMENTED = (
     "Vessels and pleura are not segmented. The internal thoracic artery runs about 12 mm from the sternum's edge."
@@ -34,7 +33,7 @@ def _about_scan(site: Site) -> Iterator[str]:
         yield f"{100 * share:.0f}% of the segments lie on fat or air. The segmentation may be of another scan."
     if mirrored := organ_warning(site.ct, site.cartilages):
         yield mirrored
-    if thick := thick_slices_in_words(site.ct):
+    if thick := site.findings.thick_slices:
         yield f"{thick}, which is over 2 mm. Widths, thicknesses and tips are rough."
 
 

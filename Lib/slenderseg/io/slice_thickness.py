@@ -25,12 +25,12 @@ def slice_thicknesses_mm(ct: sitk.Image) -> tuple[float, ...]:
     return tuple(mm if mm > _CLEARLY_THICKER * step else step for mm, step in zip(by_noise, spacing, strict=True))
 
 
-def thick_slices_in_words(ct: sitk.Image) -> str | None:
+def thick_slices_in_words(thicknesses_mm: tuple[float, ...], spacing_mm: tuple[float, ...]) -> str | None:
     """The start of a warning, if they are over 2 mm."""
-    mm, step = max(zip(slice_thicknesses_mm(ct), ct.GetSpacing(), strict=True))
+    mm, step = max(zip(thicknesses_mm, spacing_mm, strict=True))
     if mm > step and round(mm) > _THIN_MM:
         return f"The slices are {step:.3g} mm apart, but by their noise about {round(mm)} mm thick"
-    return f"The slices are {widest:.3g} mm apart" if (widest := max(ct.GetSpacing())) > _THIN_MM + 0.01 else None
+    return f"The slices are {widest:.3g} mm apart" if (widest := max(spacing_mm)) > _THIN_MM + 0.01 else None
 
 
 def _thickness_by_noise_mm(hu: np.ndarray, step_mm: float, pixel_mm: float) -> float:
