@@ -70,7 +70,7 @@ def segmented_from(looks: list[Look], ct: sitk.Image, scanned: ScannedField, net
     }
     unconfirmed = [name for name in NAMES if network.refiner and name not in sureness]
     found = tidied(voted(looks, tracks, part), courses, unconfirmed)
-    evidence = evidence_for(found, looks, tracks, sureness)
+    evidence = evidence_for(found, looks, tracks, sureness, unconfirmed)
     if not shows_a_chest(evidence):
         raise InputError(_NO_SURE_CAGE)
     labels = np.zeros(whole.GetSize()[::-1], np.uint8)

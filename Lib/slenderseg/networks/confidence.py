@@ -1,5 +1,6 @@
 """How far to trust each cartilage, from where the model's several opinions part."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from slenderseg.networks.tracking import Track
 _SURE_CAGE, _SURE_NUMBER, _SURE_EXTENT = 0.9, 0.7, 0.7
 _LOSS_PER_MISMATCH, _LOSS_PER_MM = 0.55, 0.018
 _SECOND_LINE_MM, _WITH_A_SECOND_LINE = 10.0, 0.6
+_IF_UNCONFIRMED = 0.3
 _AGREED_IN_A_CHEST = 0.45
 _GLIMPSED_ML = 0.03
 
@@ -34,12 +36,15 @@ class Evidence:
     """How far the refiner's length is from both looks'. A thin end can be long, and yet hardly lower the DSC."""
     has_second_line: bool = False
     """A branch or a separate piece, of which its length takes no account."""
+    is_unconfirmed: bool = False
+    """The refiner did not follow it, so that nothing is undecided or disputed says nothing."""
 
     @property
     def extent(self) -> float:
         """The signs add up: a wrong length often shows a little in each, and clearly in none."""
         loss = _LOSS_PER_MISMATCH * (1 - self.overlap) + _LOSS_PER_MM * (self.undecided_mm + self.disputed_mm)
-        return max(0.0, min(self.overlap, 1 - loss, _WITH_A_SECOND_LINE if self.has_second_line else 1))
+        ceiling = _IF_UNCONFIRMED if self.is_unconfirmed else _WITH_A_SECOND_LINE if self.has_second_line else 1
+        return max(0.0, min(self.overlap, 1 - loss, ceiling))
 
     def tags(self) -> dict[str, str]:
         is_unsure = self.cage < _SURE_CAGE or self.number < _SURE_NUMBER
@@ -62,7 +67,7 @@ def seen_in_each(looks: list[Look]) -> list[str]:
 
 
 def evidence_for(
-    labels: sitk.Image, looks: list[Look], tracks: list[Track], sureness: dict[str, float]
+    labels: sitk.Image, looks: list[Look], tracks: list[Track], sureness: dict[str, float], unconfirmed: Container[str]
 ) -> dict[str, Evidence]:
     evidence, voxel_ml = {}, float(np.prod(labels.GetSpacing())) / 1000
     for name, solid in solids_of(labels).items():
@@ -79,7 +84,8 @@ def evidence_for(
             main = max(own, key=lambda track: len(track.points_mm))
             disputed = min(abs(_length_seen_mm(look, main) - main.length_mm) for look in looks)
             undecided, has_second = main.undecided_mm, has_second_line(main, own)
-        evidence[name] = Evidence(number, sureness.get(name, number), min(overlaps), undecided, disputed, has_second)
+        cage = sureness.get(name, number)
+        evidence[name] = Evidence(number, cage, min(overlaps), undecided, disputed, has_second, name in unconfirmed)
     return evidence
 
 
