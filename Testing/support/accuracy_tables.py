@@ -1,19 +1,22 @@
 """The model card's tables, from accuracies by kind of scan and by case."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from slenderseg.cartilage.anatomy import number_of
+from slenderseg.cartilage.checks import UNSURE_EXTENT
 
 PLAIN = "as scanned"
 ROUGH_MM = 2
 BANDS = (0, 0.5, 0.8, 0.9, 1.01)
+LAXER_BARS = (0.65, 0.6, 0.5)
 
 
 def print_tables(accuracies):
-    for table in (_scans, _sizes, _kinds, _undoubted, _numbers, _missing, _reasons, _confidence):
+    for table in (_scans, _sizes, _kinds, _undoubted, _numbers, _missing, _reasons, _confidence, _bars, _passed):
         print("\n".join(_row(*cells) if isinstance(cells, tuple) else cells for cells in table(accuracies)), end="\n\n")
 
 
@@ -123,3 +126,27 @@ def _confidence(accuracies):
     for low, high in pairwise(BANDS):
         flags = [o.is_wrong for o in outcomes if o.found.confidence is not None and low <= o.found.confidence < high]
         yield f"{low:g} to {min(high, 1):g}", _share(flags)
+
+
+def _bars(accuracies):
+    """Where extent is the only doubt, `confidence` is the score for extent, to two places."""
+    yield _head("Bar for extent", "Wrong, and flagged", "Right, and flagged")
+    outcomes = _all_outcomes(accuracies)
+    yield "As shipped", *_flagged(outcomes)
+    for bar in LAXER_BARS:
+        yield f"{bar:g}", *_flagged([_under_laxer(bar, outcome) for outcome in outcomes])
+
+
+def _under_laxer(bar, outcome):
+    is_let_off = outcome.found.doubts == (UNSURE_EXTENT,) and outcome.found.confidence >= bar
+    return replace(outcome, found=replace(outcome.found, doubts=())) if is_let_off else outcome
+
+
+def _passed(accuracies):
+    yield _head("Wrong, with no doubt", "Kind", "Cartilage", "Status", "Numbered right", "Length, mm", "Label's, mm")
+    for kind, cases in accuracies.items():
+        for case, one in cases.items():
+            for name, o in one.outcomes.items():
+                if o.is_wrong and not o.found.doubts:
+                    lengths = ("" if c.length_mm is None else f"{c.length_mm:.0f}" for c in (o.found, o.true))
+                    yield case, kind, name, o.found.status_in_words, "yes" if o.is_numbered_right else "no", *lengths
