@@ -10,6 +10,7 @@ from slenderseg.cartilage.measures import measure_cartilages
 from slenderseg.cartilage.review import DOUBTS_TAG, REVIEW_TAG
 from slenderseg.io.geometry import averaged, filling, labels_on_grid, like, world_bounds
 from support.accuracy import Labelled
+from support.cages import BARS, cage
 from support.thick_slices import in_slices
 
 SWAP_SIDES = {label: (label + 9) % 20 + 1 for label in range(1, 21)}
@@ -17,6 +18,12 @@ SWAP_SIDES = {label: (label + 9) % 20 + 1 for label in range(1, 21)}
 
 def doubted(findings, reason):
     return {name for name, cartilage in findings.cartilages.items() if reason in cartilage.doubts}
+
+
+def with_r7_cut_off(left_mm, right_mm):
+    ct, labels = cage(L7={"length": left_mm}, R7={"length": 140})
+    first = ct.TransformPhysicalPointToIndex((-BARS[7].inner - right_mm, 0.0, 0.0))[0]
+    return ct[first:], Segmentation(labels[first:])
 
 
 @pytest.mark.parametrize(
@@ -41,6 +48,15 @@ def test_a_shortened_cartilage_is_flagged_against_its_opposite(phantom):
     values = sitk.GetArrayFromImage(phantom.labels)
     values[100:][values[100:] == 7] = 0
     assert doubted(examine(phantom.ct, Segmentation(like(values, phantom.ct))), checks.UNEQUAL_LENGTH) == {"L7", "R7"}
+
+
+@pytest.mark.parametrize(
+    ("whole_mm", "cut_off_mm", "names"), [(80, 120, {"L7", "R7"}), (110, 120, set()), (120, 80, set())]
+)
+def test_a_cut_off_length_is_a_lower_bound_for_its_opposite(whole_mm, cut_off_mm, names):
+    findings = examine(*with_r7_cut_off(whole_mm, cut_off_mm))
+    assert [findings.cartilages[name].status for name in ("L7", "R7")] == ["complete", "truncated"]
+    assert doubted(findings, checks.UNEQUAL_LENGTH) & {"L7", "R7"} == names
 
 
 def test_a_mirrored_file_is_warned_of(phantom):

@@ -7,6 +7,7 @@ import numpy as np
 
 from slenderseg.cartilage.anatomy import number_of, opposite
 from slenderseg.cartilage.measures import Cartilage, cage_scale
+from slenderseg.cartilage.outer_ends import ending_inwards
 
 WRONG_SIDE = "it lies on the other side of the midline"
 OUT_OF_ORDER = "it is out of order with a neighbour"
@@ -16,8 +17,10 @@ MISSING_ABOVE = "a cartilage above it was not found, so the count may be off"
 NO_COUNT = "neither the first rib nor the sternal angle is there to count from"
 UNEQUAL_LENGTH = "its length is unlike that on the other side"
 ENDS_IN_NEIGHBOUR = "its outer end meets another cartilage and not a rib, so it may be too short"
+ENDS_INWARDS = "its outer end lies inwards of the one above, so it may stop short of its rib"
 MAY_HOLD_A_NEIGHBOUR = "another cartilage ends against it, so part of it may belong to that one"
 MIXED_ABOVE = "two cartilages above it may be mixed up, so the count may be off"
+SHORT_ABOVE = "a cartilage above it may stop short of its rib, so the count may be off"
 NO_CENTERLINE = "no centerline could be traced, so it has no length"
 NOT_FOUND = "it should be in the scan but was not found"
 AS_DARK_AS_MUSCLE = "it is about as dark as muscle, so it may be an empty bed"
@@ -52,6 +55,7 @@ def anatomical_doubts(
         *_count(cartilages, has_count),
         *_lengths(cartilages),
         *_outer_ends(cartilages, met_at_outer_ends),
+        *_inward_ends(cartilages),
         *_densities(cartilages),
         *_slices(cartilages, max(upright_slices_mm)),
         *_sizes(cartilages, upright_slices_mm),
@@ -103,14 +107,15 @@ def _count(cartilages: dict[str, Cartilage], has_count: bool) -> Doubts:
 
 
 def _lengths(cartilages: dict[str, Cartilage]) -> Doubts:
-    lengths = {name: c.length_mm for name, c in cartilages.items() if c.status == "complete" and c.length_mm}
+    """A cut-off length is a lower bound, so it can show that its opposite is shorter, but not that it is longer."""
+    lengths = {name: c.length_mm for name, c in cartilages.items() if c.status != "fragmented" and c.length_mm}
     for name, cartilage in cartilages.items():
         if cartilage.volume_ml and cartilage.length_mm is None:
             yield name, NO_CENTERLINE
-        if name in lengths and opposite(name) in lengths:
-            shorter, longer = sorted((lengths[name], lengths[opposite(name)]))
-            if longer - shorter > max(12, 0.18 * longer):
-                yield name, UNEQUAL_LENGTH
+        if cartilage.status == "complete" and name in lengths:
+            other_mm = lengths.get(opposite(name), 0)
+            if other_mm - lengths[name] > max(12, 0.18 * other_mm):
+                yield from ((name, UNEQUAL_LENGTH), (opposite(name), UNEQUAL_LENGTH))
 
 
 def _outer_ends(cartilages: dict[str, Cartilage], met: dict[str, str]) -> Doubts:
@@ -122,7 +127,20 @@ def _outer_ends(cartilages: dict[str, Cartilage], met: dict[str, str]) -> Doubts
             yield name, ENDS_IN_NEIGHBOUR
             if other in unreviewed:
                 yield other, MAY_HOLD_A_NEIGHBOUR
-            yield from ((one, MIXED_ABOVE) for one in unreviewed if one[0] == name[0] and number_of(one) > lowest)
+            yield from ((one, MIXED_ABOVE) for one in _below(name[0], lowest, unreviewed))
+
+
+def _inward_ends(cartilages: dict[str, Cartilage]) -> Doubts:
+    """Its outer part may carry the next number, even where the two do not meet."""
+    unreviewed = _unreviewed(cartilages)
+    for name in ending_inwards(cartilages):
+        if name in unreviewed:
+            yield name, ENDS_INWARDS
+            yield from ((one, SHORT_ABOVE) for one in _below(name[0], number_of(name), unreviewed))
+
+
+def _below(side: str, number: int, names: list[str]) -> list[str]:
+    return [one for one in names if one[0] == side and number_of(one) > number]
 
 
 def _densities(cartilages: dict[str, Cartilage]) -> Doubts:
