@@ -55,31 +55,41 @@ def followed(
         tracks = kept
     seen = [one for one in tracks + added if _is_seen(one, looks)]
     named, sureness = _named(_distinct(seen), looks, scanned, cage.voxel_mm)
-    glimpsed = []
+    glimpsed, in_scan = list[str](), dict[str, RibEnd]()
+    edge_mm = _RIB_AT_EDGE_VOXELS * cage.voxel_mm
     for number in range(FIRST_FREE, PER_SIDE):
-        ends = dict(_rib_ends_below(number, named, scanned.ct, cage.voxel_mm))
-        edge_mm = _RIB_AT_EDGE_VOXELS * cage.voxel_mm
-        glimpsed += [name for name, end in ends.items() if not _is_at_edge(end.point_mm, edge_mm, scanned)]
+        ends = dict(_rib_ends_below(number, named, in_scan, scanned.ct, cage.voxel_mm))
+        in_scan = {name: end for name, end in ends.items() if not _is_at_edge(end.point_mm, edge_mm, scanned)}
+        glimpsed += in_scan
         at_ribs = [guide for name, end in ends.items() if (guide := guide_at(end, name, scanned.ct, cage.voxel_mm))]
         for one in track(at_ribs, fine, cage, network):
             if one.is_empty or any(one.share_in(other) >= _CROSSED[0] for other in named):
                 continue
-            if one.strength < _SURE_ALONE:
+            above = f"{one.name[0]}{number}"
+            if one.strength < _SURE_ALONE or above not in sureness:
                 glimpsed.append(one.name)
             else:
                 named.append(one)
-                sureness[one.name] = sureness[f"{one.name[0]}{number}"]
+                sureness[one.name] = sureness[above]
     return Followed(named + [one.emptied() for one in tracks + added if one.is_faint], sureness, glimpsed)
 
 
-def _rib_ends_below(number: int, tracks: list[Track], scan: sitk.Image, scale: float) -> Iterator[tuple[str, RibEnd]]:
-    """Where the next one was not found. Few scans show a 9th or 10th, so the segmenter often overlooks them."""
+def _rib_ends_below(
+    number: int, tracks: list[Track], ribs: dict[str, RibEnd], scan: sitk.Image, scale: float
+) -> Iterator[tuple[str, RibEnd]]:
+    """Where the next one was not found. Few scans show a 9th or 10th, so the segmenter often overlooks them.
+
+    If this one was overlooked too, its end in `ribs` stands in for it.
+    """
     for side in "LR":
-        above = [one for one in tracks if one.name == f"{side}{number}"]
-        if above and all(one.name != f"{side}{number + 1}" for one in tracks):
-            hindmost = max(above, key=lambda one: one.line_mm[0, 1])
-            if end := next_rib_end(scan, hindmost.line_mm[0], side, scale):
-                yield f"{side}{number + 1}", end
+        above, sought = f"{side}{number}", f"{side}{number + 1}"
+        junctions = [one.line_mm[0] for one in tracks if one.name == above]
+        if not junctions and above in ribs:
+            junctions = [ribs[above].point_mm]
+        if junctions and all(one.name != sought for one in tracks):
+            hindmost = max(junctions, key=lambda point: point[1])
+            if end := next_rib_end(scan, hindmost, side, scale):
+                yield sought, end
 
 
 def _distinct(tracks: list[Track]) -> list[Track]:
