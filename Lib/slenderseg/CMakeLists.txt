@@ -17,6 +17,7 @@ slicerMacroBuildScriptedModule(
     cartilage/dicom_seg.py
     cartilage/findings.py
     cartilage/growing.py
+    cartilage/hardware.py
     cartilage/junctions.py
     cartilage/label_files.py
     cartilage/measures.py

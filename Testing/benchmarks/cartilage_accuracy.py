@@ -16,15 +16,18 @@ from slenderseg.networks.model_file import load_model
 from support.accuracy import accuracy_of, labelled
 from support.accuracy_tables import PLAIN, print_tables
 from support.data import TEST_CASES, scan_of
+from support.hardware import HARDWARE, with_implanted
 from support.thick_slices import ADULT_SLICES_MM, CHILD_SLICES_MM, disguises_of, slicings_of
 from support.variants import KINDS, Variants, ending_at
 
 HARVESTS = ("R3", "L5", "R6", "L7", "R8", "L6 L7", "R6 R7 R8", "L6 L7 L8 L9", "L7 R7", "L6 L7 R6 R7")
 
 
-def scans_from(case, folder, with_variants, with_gaps, with_slices=False):
+def scans_from(case, folder, with_variants, with_gaps, with_slices=False, with_hardware=False):
     plain = labelled(case, read_ct(scan_of(case, folder)))
     yield PLAIN, plain
+    if with_hardware:
+        yield from ((kind, with_implanted(plain, kind)) for kind in HARDWARE)
     if not (with_variants or with_gaps or with_slices):
         return
     variants = Variants(case, plain)
@@ -39,8 +42,8 @@ def scans_from(case, folder, with_variants, with_gaps, with_slices=False):
         yield from ((f"child, {kind}", scan) for kind, scan in slicings_of(variants.make("child"), CHILD_SLICES_MM))
 
 
-def scored(case, folder, network, with_variants, with_gaps=False, with_slices=False):
-    for kind, scan in scans_from(case, folder, with_variants, with_gaps, with_slices):
+def scored(case, folder, network, with_variants, with_gaps=False, with_slices=False, with_hardware=False):
+    for kind, scan in scans_from(case, folder, with_variants, with_gaps, with_slices, with_hardware):
         try:
             one = accuracy_of(scan, segment_cartilages(scan.ct, network, torch.device("cpu")))
         except InputError:
@@ -59,10 +62,12 @@ def main():
     parser.add_argument("--variants", action="store_true", help="also score each scan's fixed variants")
     parser.add_argument("--gaps", action="store_true", help="also score it after whole harvests, and cut short")
     parser.add_argument("--slices", action="store_true", help="also score it in thicker slices")
+    parser.add_argument("--hardware", action="store_true", help="also score it with wires, a bar or a tube put in")
     options = parser.parse_args()
     network, accuracies = load_model(options.model).network, defaultdict(dict)
+    extras = options.variants, options.gaps, options.slices, options.hardware
     for case in options.cases:
-        for kind, accuracy in scored(case, options.scans, network, options.variants, options.gaps, options.slices):
+        for kind, accuracy in scored(case, options.scans, network, *extras):
             accuracies[kind][case] = accuracy
     print_tables(accuracies)
 

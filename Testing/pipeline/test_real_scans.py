@@ -5,7 +5,7 @@ import torch
 
 from slenderseg import api
 from slenderseg.cartilage import curves
-from slenderseg.cartilage.checks import GLIMPSED, NO_COUNT
+from slenderseg.cartilage.checks import GLIMPSED, HOLDS_METAL, LIKE_A_TUBE, NO_COUNT
 from slenderseg.cartilage.findings import examine
 from slenderseg.cartilage.growing import grow_labels
 from slenderseg.cartilage.measures import measure_cartilages
@@ -18,6 +18,7 @@ from slenderseg.networks.cartilage_inference import segment_cartilages
 from slenderseg.networks.model_file import load_model
 from support.accuracy import accuracy_of, labelled
 from support.data import SPLITS, TEST_CASES, TRACINGS, needs_scans, scan_of
+from support.hardware import with_implanted
 from support.variants import ending_at
 
 
@@ -144,3 +145,12 @@ def test_a_centerline_reaches_the_rib_past_a_bridge_on_a_bend(case, name):
     strokes = [s for s in read_tracing(TRACINGS / f"{case}.mrk.json") if s.owners and set(s.owners) <= near]
     cartilage = measure_cartilages(ct, grow_labels(ct, strokes, chest_axis(ct)))[name]
     assert cartilage.length_mm == pytest.approx(curves.length(traced_lines(strokes)[name]), abs=4)
+
+
+@needs_scans
+@pytest.mark.parametrize(("kind", "name", "doubt"), [("drain", "L8", LIKE_A_TUBE), ("pectus bar", "L4", HOLDS_METAL)])
+def test_hardware_that_the_networks_take_for_cartilage_is_in_doubt(kind, name, doubt):
+    ct = with_implanted(labelled("lctsc_c09", read_ct(scan_of("lctsc_c09"))), kind).ct
+    cartilages = examine(ct, segment_cartilages(ct, load_model().network, torch.device("cpu")).segmentation).cartilages
+    assert doubt in cartilages[name].doubts
+    assert doubt not in cartilages["R7"].doubts

@@ -24,6 +24,8 @@ SHORT_ABOVE = "a cartilage above it may stop short of its rib, so the count may 
 NO_CENTERLINE = "no centerline could be traced, so it has no length"
 NOT_FOUND = "it should be in the scan but was not found"
 AS_DARK_AS_MUSCLE = "it is about as dark as muscle, so it may be an empty bed"
+HOLDS_METAL = "it holds metal, so its size may be wrong"
+LIKE_A_TUBE = "part of it is as bright and even as a tube, so it may run on along a drain or a catheter"
 THICK_SLICES = "the slices are too thick to place its ends"
 COARSE_OUTLINE = "the slices are too thick to give its size"
 UNSURE_NUMBER = "the model is unsure of its number"
@@ -45,6 +47,8 @@ def anatomical_doubts(
     has_count: bool,
     upright_slices_mm: tuple[float, ...],
     met_at_outer_ends: dict[str, str],
+    with_metal: list[str],
+    with_a_tube: list[str],
 ) -> dict[str, tuple[str, ...]]:
     centres = {name: c.centre_mm for name, c in cartilages.items() if c.centre_mm is not None}
     uncut = {name: centre for name, centre in centres.items() if cartilages[name].status != "truncated"}
@@ -57,6 +61,8 @@ def anatomical_doubts(
         *_outer_ends(cartilages, met_at_outer_ends),
         *_inward_ends(cartilages),
         *_densities(cartilages),
+        *((name, HOLDS_METAL) for name in _unreviewed(cartilages) if name in with_metal),
+        *((name, LIKE_A_TUBE) for name in _unreviewed(cartilages) if name in with_a_tube),
         *_slices(cartilages, max(upright_slices_mm)),
         *_sizes(cartilages, upright_slices_mm),
     ]

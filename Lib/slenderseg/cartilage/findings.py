@@ -6,6 +6,7 @@ import SimpleITK as sitk
 
 from slenderseg.cartilage.checks import GLIMPSED, MODEL_DOUBTS, WRONG_SIDE, anatomical_doubts
 from slenderseg.cartilage.counting import count_in_words, count_landmarks
+from slenderseg.cartilage.hardware import holding_a_tube, holding_metal
 from slenderseg.cartilage.label_files import Segmentation
 from slenderseg.cartilage.measures import Cartilage, measure_cartilages
 from slenderseg.cartilage.organs import body_midline_x, organ_warning
@@ -46,7 +47,9 @@ def examine(ct: sitk.Image, segmentation: Segmentation) -> Findings:
         cartilages[name] = replace(cartilage, confidence=confidence_in(tags[name]), reviewed=is_reviewed(tags[name]))
     landmarks, slices = count_landmarks(ct, cartilages), slice_thicknesses_mm(ct)
     met = neighbours_at_outer_ends(labels, cartilages)
-    for name, anatomical in anatomical_doubts(cartilages, body_midline_x(ct), bool(landmarks), slices, met).items():
+    metal, tubes = holding_metal(ct, labels), holding_a_tube(ct, cartilages)
+    from_voxels = anatomical_doubts(cartilages, body_midline_x(ct), bool(landmarks), slices, met, metal, tubes)
+    for name, anatomical in from_voxels.items():
         # The model's doubts cannot be worked out from voxels, so they stay until a person has reviewed it.
         inherited = [] if cartilages[name].reviewed else tags[name].get(DOUBTS_TAG, "").split("; ")
         applicable = MODEL_DOUBTS if cartilages[name].volume_ml else (*MODEL_DOUBTS, GLIMPSED)
