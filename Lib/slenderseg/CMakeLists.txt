@@ -167,6 +167,7 @@ slicerMacroBuildScriptedModule(
     scene/volumes.py
     scene/worker.py
     training/__init__.py
+    training/anatomies.py
     training/anomalies.py
     training/appearance.py
     training/datasets.py
@@ -175,6 +176,7 @@ slicerMacroBuildScriptedModule(
     training/evaluation.py
     training/false_guides.py
     training/fitting.py
+    training/implants.py
     training/long_scans.py
     training/losses.py
     training/nerve_datasets.py

@@ -37,11 +37,13 @@ RATE = 3e-3
 def trained_without(unseen, seed, options):
     paths = {path.name.removesuffix(".pack.npz"): path for path in sorted(options.packs.glob("*.pack.npz"))}
     names, run = [name for name in paths if name not in unseen], options.work / f"seed-{seed}"
-    claim(run, {"cases": names})
+    claim(run, {"cases": names, "implants": options.implants or None})
     torch.manual_seed(seed)
     network = load_model(None).network
     network.set_refiner(REFINER_WIDTHS)
-    settings = TrainingSettings(seed=seed, validate=HELD_OUT, workers=0, checkpoint_every=1000)
+    settings = TrainingSettings(
+        seed=seed, validate=HELD_OUT, workers=0, checkpoint_every=1000, implants=options.implants
+    )
 
     def train(kind, part, steps, packs, held_out):
         network.to(memory_format=torch.channels_last_3d).train()
@@ -68,13 +70,16 @@ def main():
     parser.add_argument("--steps", type=int, default=9000, help="of the refiner")
     parser.add_argument("--segmenter-steps", type=int, default=0, help="with none, it stays the shipped one")
     parser.add_argument("--seeds", type=int, nargs="+", choices=FOLDS_BY_SEED, default=FOLDS_BY_SEED, help="the folds")
+    parser.add_argument("--implants", action="store_true", help="train with tubes and metal in the samples")
     parser.add_argument("--slices", action="store_true", help="score thicker slices instead of the variants")
+    parser.add_argument("--hardware", action="store_true", help="score tubes and metal instead of the variants")
     options = parser.parse_args()
     accuracies = defaultdict(dict)
+    instead = {"with_slices": options.slices, "with_hardware": options.hardware}
     for seed in options.seeds:
         network = trained_without(unseen := (*FOLDS_BY_SEED[seed], *HELD_OUT), seed, options)
         for case in unseen:
-            for kind, accuracy in scored(case, options.scans, network, not options.slices, with_slices=options.slices):
+            for kind, accuracy in scored(case, options.scans, network, not any(instead.values()), **instead):
                 accuracies[kind][f"{case}, seed {seed}"] = accuracy
     print_tables(accuracies)
 

@@ -176,3 +176,9 @@ def test_real_frames_against_their_tracings_and_shifted(tmp_path):
     assert fmean(m.cnfl for m in plain) == pytest.approx(fmean(one.cnfl for one in traced), rel=0.1)
     assert sum(abs(m.main_fibres - one.main_fibres) <= 1 for m, one in zip(plain, traced, strict=True)) >= 10
     assert [m.cnfl for m in shifted] == pytest.approx([m.cnfl for m in plain], rel=0.03)
+
+
+def test_implants_are_refused_for_nerves(command, tmp_path):
+    status, _, errors = command("train", "nerves", "simulated", "-o", tmp_path / "run", "--implants")
+    assert (status, (tmp_path / "run").exists()) == (2, False)
+    assert "Only cartilage training" in errors

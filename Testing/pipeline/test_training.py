@@ -70,6 +70,7 @@ def test_a_killed_run_resumes_to_the_same_model_without_itk(command, packs, tmp_
     status, _, errors = command(*options, "-o", tmp_path / "whole", "--seed", "1")
     assert status == 2
     assert "a run with other seed" in errors
+    assert "a run with other implants" in command(*options, "-o", tmp_path / "whole", "--implants")[2]
 
 
 def test_one_case_is_learnt(small, packs, tmp_path):
@@ -103,6 +104,7 @@ def test_the_paper_preset_completes_a_step(packs, tmp_path):
     ("options", "cause"),
     [
         (["--steps", "0"], "Steps cannot be 0"),
+        (["--implants", "--no-augment"], "part of augmentation"),
         (["--validate", "two"], "no case two"),
         (["--validate", "one"], "Every case"),
     ],

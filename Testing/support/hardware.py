@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from slenderseg.cartilage import curves
 from slenderseg.io.geometry import is_inside, like, world_to_index
-from slenderseg.networks.tubes import cage_around, tube_along
+from slenderseg.networks.tubes import cage_around, offsets, tube_along
 
 STEEL_HU, TUBE_HU, FAINT_TUBE_HU, TOP_HU = 15000, 1300, 300, 3000
 _DOT_MM, _BLUR_MM = 0.25, 0.6
@@ -34,7 +34,7 @@ def _sternal_wires(lines, axis):
 
 def _pectus_bar(lines, axis):
     """Level, behind the sternum and the 5ths, and on past their ribs."""
-    left, right = (_beside(lines[f"{side}5"], side, axis, 0, -9) for side in "LR")
+    left, right = (tube_along(lines[f"{side}5"], side, axis, 1.0).line_beside(0, -9) for side in "LR")
     course = np.concatenate([left[:-10:8], right[-10::-8]])
     course[:, 2] = (lines["L5"][-1, 2] + lines["R5"][-1, 2]) / 2 - 8
     return _dots_along(curves.extended(curves.smoothed(curves.every(course, 1), 10), 40), axis, 6.5, 1.5)
@@ -42,14 +42,14 @@ def _pectus_bar(lines, axis):
 
 def _shunt(lines, axis):
     """Down the right side, just in front of the cartilages."""
-    fronts = [_beside(lines[f"R{number}"], "R", axis, 0, 9) for number in range(1, 8)]
+    fronts = [tube_along(lines[f"R{number}"], "R", axis, 1.0).line_beside(0, 9) for number in range(1, 8)]
     course = np.array([front[np.abs(front[:, 0] - axis[0] + 45).argmin()] for front in fronts])
     return _dots_along(curves.extended(curves.spline_through(course), 40), axis, 1.25, 1.25)
 
 
 def _drain(lines, axis):
     """Beside the inner half of the left 7th, where an 8th or 9th could run on."""
-    course = _beside(lines["L7"], "L", axis, -17, 0)
+    course = tube_along(lines["L7"], "L", axis, 1.0).line_beside(-17, 0)
     return _dots_along(course[len(course) // 3 : -20], axis, 2.5, 2.5)
 
 
@@ -62,17 +62,10 @@ HARDWARE = {
 }
 
 
-def _beside(line, side, axis, up_mm, out_mm):
-    tube = tube_along(line, side, axis, 1.0)
-    return tube.centres_mm.numpy() + np.array([0, up_mm, out_mm]) @ tube.axes.numpy()
-
-
 def _dots_along(line, axis, half_height_mm, half_depth_mm):
-    line = curves.every(line, _DOT_MM)
-    _, out, up = curves.frames(line, curves.unit((line - (*axis, 0)) * (1, 1, 0)))
-    high, deep = np.meshgrid(*[np.arange(-7 + _DOT_MM / 2, 7, _DOT_MM)] * 2)
-    inside = np.hypot(high / half_height_mm, deep / half_depth_mm) < 1
-    return (line[:, None] + high[inside, None] * up[:, None] + deep[inside, None] * out[:, None]).reshape(-1, 3)
+    up, out = (offsets(2 * int(half / _DOT_MM + 1), _DOT_MM) for half in (half_height_mm, half_depth_mm))
+    inside = (up[:, None] / half_height_mm).hypot(out / half_depth_mm) < 1
+    return tube_along(line, "L", axis, _DOT_MM).points(up, out)[:, inside].reshape(-1, 3).numpy()
 
 
 def _with(scan, dots, hu):

@@ -14,6 +14,7 @@ from slenderseg.networks.presets import PRESETS
 from slenderseg.networks.sampling import grid_points
 from slenderseg.networks.views import Volume, from_unit
 from slenderseg.training import anomalies, warps
+from slenderseg.training.anatomies import anatomy_of
 from slenderseg.training.edits import Removal, Voxels, apply_edits
 from slenderseg.training.long_scans import folded_into, without_chest
 from slenderseg.training.packing import finer, pack_case
@@ -72,7 +73,7 @@ class Variants:
         return self._edited(harvested, random, on_both_sides=True)
 
     def _edited(self, anomaly, random, on_both_sides):
-        anatomy, sides = anomalies.anatomy_of(self.pack), list(random.permutation(["L", "R"]))
+        anatomy, sides = anatomy_of(self.pack), list(random.permutation(["L", "R"]))
         for side in sides:
             if not anatomy.changed or on_both_sides:
                 anomaly(anatomy, side, random)

@@ -17,7 +17,7 @@ from slenderseg.training.packing import pack_case
 from slenderseg.training.rendering import layers_of, rendered
 from slenderseg.training.samples import Drafts, Samples
 from slenderseg.training.settings import TrainingSettings
-from slenderseg.training.stages import GpuSegmenterStage, Stage
+from slenderseg.training.stages import GpuSegmenterStage, RefinerStage, Stage
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU here")
 
@@ -27,7 +27,7 @@ def samples(phantom):
     network = load_model().network
     network.architecture = replace(network.architecture, grid=(48, 32, 48))
     pack = pack_case(phantom.ct, phantom.labels, network.preprocessing)
-    return Samples("segmenter", [pack, replace(pack, hu=pack.hu + 20)], network, seed=0)
+    return Samples("segmenter", [pack, replace(pack, hu=pack.hu + 20)], network, seed=0, with_implants=True)
 
 
 def test_a_draft_renders_to_its_sample_with_no_tensor_on_the_default_device(samples):
@@ -36,6 +36,13 @@ def test_a_draft_renders_to_its_sample_with_no_tensor_on_the_default_device(samp
         with torch.device("meta"):
             sample = rendered(draft, layers_of(samples.packs[case]))
         torch.testing.assert_close(sample, samples[index], atol=0, rtol=0)
+
+
+def test_the_setting_for_implants_reaches_both_networks_samples(samples):
+    settings = TrainingSettings(workers=0, implants=True)
+    for kind, name in ((Stage, "segmenter"), (RefinerStage, "refiner")):
+        stage = kind(name, copy.deepcopy(samples.network), samples.packs, np.full(2, 0.5), [], settings, 1, 1e-3)
+        assert stage.train_dataloader().dataset.with_implants
 
 
 def test_training_on_drafts_gives_the_weights_that_whole_samples_do(samples, tmp_path):

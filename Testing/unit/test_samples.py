@@ -1,3 +1,6 @@
+from dataclasses import replace
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -8,9 +11,10 @@ from slenderseg.io.geometry import like
 from slenderseg.networks.model_file import load_model
 from slenderseg.networks.sampling import features_at, grid_points
 from slenderseg.networks.views import from_unit, with_margin
-from slenderseg.training import anomalies, appearance
-from slenderseg.training.edits import Voxels, apply_edits
-from slenderseg.training.false_guides import along_the_rib, with_wrong_ends
+from slenderseg.training import anomalies, appearance, implants, tube_samples
+from slenderseg.training.anatomies import anatomy_of
+from slenderseg.training.edits import Implant, Voxels, apply_edits
+from slenderseg.training.false_guides import along_a_tube, along_the_rib, with_wrong_ends
 from slenderseg.training.packing import finer, pack_case
 from slenderseg.training.packs import voxels_at
 from slenderseg.training.samples import segmenter_sample, variant_of
@@ -81,7 +85,7 @@ def test_slices_thicken_and_keep_the_mean():
 
 
 def test_a_guide_tells_nothing_of_where_a_free_tip_ends(pack):
-    line = anomalies.anatomy_of(pack).line("L8")
+    line = anatomy_of(pack).line("L8")
     guides = [with_wrong_ends(line, True, pack, np.random.default_rng(seed)) for seed in range(60)]
     early, late = np.quantile([curves.length(guide) - curves.length(line) for guide in guides], (0.2, 0.8))
     assert early < -15 < 5 < late
@@ -90,14 +94,14 @@ def test_a_guide_tells_nothing_of_where_a_free_tip_ends(pack):
 def test_a_guide_can_follow_a_low_rib_that_the_fine_pack_keeps(phantom, pack):
     fine = finer(pack, phantom.ct, phantom.labels, 1.0)
     for name in ("L8", "R9", "L10"):
-        guide = along_the_rib(anomalies.anatomy_of(fine).line(name), fine, np.random.default_rng(0))
+        guide = along_the_rib(anatomy_of(fine).line(name), fine, np.random.default_rng(0))
         assert np.linalg.norm(guide[0] - phantom.lines_mm[name][0]) > 22
         assert np.median(fine.hu[voxels_at(fine, curves.extended(guide, 10)[:20])]) > 150
 
 
 def edited(pack, anomaly):
     """The anatomy after the anomaly on the left, and the pack's own voxels before and after."""
-    anatomy = anomalies.anatomy_of(pack)
+    anatomy = anatomy_of(pack)
     anomaly(anatomy, "L", np.random.default_rng(0))
     points = from_unit(grid_points(pack.hu.shape[::-1]), torch.from_numpy(pack.box_mm))
     before, after = (
@@ -124,3 +128,50 @@ def test_what_is_added_looks_like_cartilage_and_is_labelled(pack, anomaly):
     assert added.sum() > 30
     assert {f"L{label}" for label in after.labels[added].tolist()} <= set(anatomy.changed)
     assert after.hu[added].median() > before.hu[added].median() + 20
+
+
+@pytest.mark.parametrize("implant", [implants.drain, implants.catheter, implants.pectus_bar, implants.sternal_wires])
+def test_an_implant_is_bright_lies_by_the_cage_and_is_no_cartilage(pack, implant):
+    anatomy, before, after = edited(pack, implant)
+    bright = after.hu > before.hu + 100
+    assert bright.sum() > 20
+    assert torch.cdist(before.points_mm[bright], before.points_mm[before.share > 0.5]).min() < 15
+    assert torch.equal(after.share, before.share)
+    assert torch.equal(after.hu[before.share == 1], before.hu[before.share == 1])
+    assert np.array_equal(anatomy.lines_mm, pack.lines_mm, equal_nan=True)
+
+
+def test_a_tube_can_be_hollow(pack):
+    course = anatomy_of(pack).tube(np.linspace((0.0, 0, 0), (40, 0, 0), 9), "L")
+    points = torch.tensor([[20.0, 0, 0], [20, 0, 3], [20, 0, 6], [45, 0, 3]])
+    voxels = Voxels(points, torch.full((4,), 40.0), torch.zeros(4), torch.zeros(4, dtype=torch.uint8))
+    apply_edits([Implant(course, 4.0, 4.0, 1000.0, bore_mm=2.0, bore_hu=-900.0)], voxels)
+    assert voxels.hu.tolist() == pytest.approx([-900, 1000, 40, 40], abs=30)
+
+
+@pytest.mark.parametrize(("with_implants", "counts"), [(False, [0]), (True, range(15, 40))])
+def test_variants_have_implants_only_when_asked(pack, with_implants, counts):
+    edits = [variant_of(pack, np.random.default_rng(seed), with_implants).anatomy.edits for seed in range(60)]
+    assert sum(any(isinstance(edit, Implant) for edit in some) for some in edits) in counts
+
+
+def test_a_guide_can_run_on_from_a_tip_along_a_drain(pack):
+    ends_hu = []
+    for random in map(np.random.default_rng, range(20)):
+        implants.drain(anatomy := anatomy_of(pack), "L", random)
+        for name, lure in anatomy.lures.items():
+            guide = along_a_tube(line := anatomy.line(name), lure, random)
+            assert np.allclose(guide[0], line[0])
+            end = Voxels(torch.tensor(guide[-1:]).float(), torch.zeros(1), torch.zeros(1), torch.zeros(1))
+            apply_edits([replace(edit, bore_mm=0.0) for edit in anatomy.edits], end)
+            ends_hu.append(float(end.hu))
+    assert len(ends_hu) > 8
+    assert np.quantile(ends_hu, 0.2) > 200
+
+
+@pytest.mark.parametrize(("with_implants", "counts"), [(False, [0]), (True, range(3, 20))])
+def test_the_refiner_is_led_along_drains_only_when_asked(pack, network, monkeypatch, with_implants, counts):
+    monkeypatch.setattr(tube_samples, "along_a_tube", spy := Mock(wraps=along_a_tube))
+    samples = tube_samples.TubeSamples([pack], network.preprocessing.windows_hu, 0, True, with_implants=with_implants)
+    assert all(samples[index]["image"].isfinite().all() for index in range(60))
+    assert spy.call_count in counts

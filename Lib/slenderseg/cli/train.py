@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--phantoms", type=int, metavar="N", help="mix in this many procedural chests or simulated frames (%(default)s)"
     )
     add("--no-augment", dest="augment", action="store_false", help="show the cases as they are")
+    add("--implants", action="store_true", help="draw tubes and metal into some of the CTs")
     add("--workers", type=int, metavar="N", help="processes that prepare samples (%(default)s)")
     add("--checkpoint-every", type=int, metavar="N", help="steps (%(default)s)")
     add("--pack-only", action="store_true", help="write RUN/packs and stop, to train on another machine")

@@ -45,6 +45,9 @@ class Tube:
         _, up, out = self.axes[:, None, None].unbind(3)
         return self.centres_mm[:, None, None] + up * up_mm[:, None, None] + out * out_mm[:, None]
 
+    def line_beside(self, up_mm: float, out_mm: float) -> np.ndarray:
+        return self.centres_mm.numpy() + np.array([0, up_mm, out_mm]) @ self.axes.numpy()
+
     def places_of(self, points_mm: Tensor) -> Tensor:
         """(n, 3) as millimetres from the first station, up and out."""
         centres, origin = self.centres_mm, self.centres_mm[0]

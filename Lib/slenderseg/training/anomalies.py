@@ -1,49 +1,19 @@
 """Operated and unusual cages, made from an ordinary one. An edit acts on points, so it suits any grid."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from slenderseg.cartilage import curves
 from slenderseg.cartilage.anatomy import LABELS, PER_SIDE
-from slenderseg.networks.tubes import Tube, cage_around, tube_along
-from slenderseg.training.edits import Edit, Growth, Removal, UnossifiedSternum
+from slenderseg.networks.tubes import tube_along
+from slenderseg.training import implants
+from slenderseg.training.anatomies import Anatomy, anatomy_of
+from slenderseg.training.edits import Growth, Removal, UnossifiedSternum
 from slenderseg.training.packs import Pack
 
 _HARVESTS = ((6, 7, 8), (6, 7, 8), (6, 7, 8, 9), (6, 7), (7, 8), (7,), (6,), (8,), (5,))
 _SHORTEST_STUMP_MM = 12.0
-
-
-@dataclass
-class Anatomy:
-    """A case's lines, and the edits that its voxels need to match them."""
-
-    lines_mm: np.ndarray
-    whole: np.ndarray
-    axis_xy_mm: np.ndarray
-    edits: list[Edit] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-
-    def line(self, name: str) -> np.ndarray | None:
-        line = self.lines_mm[LABELS[name] - 1]
-        return None if np.isnan(line).any() else curves.every(line, 1.0)
-
-    def whole_line(self, name: str) -> np.ndarray | None:
-        return self.line(name) if self.whole[LABELS[name] - 1] else None
-
-    def set_line(self, name: str, line: np.ndarray, whole: bool) -> None:
-        index = LABELS[name] - 1
-        self.lines_mm[index] = curves.evenly_spaced(line, self.lines_mm.shape[1]) if len(line) > 2 else np.nan
-        self.whole[index] &= whole
-        self.changed.append(name)
-
-    def tube(self, line: np.ndarray, side: str) -> Tube:
-        return tube_along(line, side, self.axis_xy_mm, 1.0)
-
-
-def anatomy_of(pack: Pack) -> Anatomy:
-    return Anatomy(pack.lines_mm.copy(), pack.whole.copy(), cage_around(pack.cartilage_points_mm).axis_xy_mm)
 
 
 def harvested(anatomy: Anatomy, side: str, random: np.random.Generator) -> None:
@@ -160,11 +130,17 @@ _CHANCES: dict[Anomaly, float] = {
     floating: 0.15,
     harvested: 0.3,
 }
+_IMPLANT_CHANCES: dict[Anomaly, float] = {
+    implants.drain: 0.25,
+    implants.catheter: 0.15,
+    implants.pectus_bar: 0.12,
+    implants.sternal_wires: 0.06,
+}
 
 
-def random_anatomy(pack: Pack, random: np.random.Generator) -> Anatomy:
+def random_anatomy(pack: Pack, random: np.random.Generator, with_implants: bool = False) -> Anatomy:
     anatomy = anatomy_of(pack)
-    for anomaly, chance in _CHANCES.items():
+    for anomaly, chance in (_CHANCES | _IMPLANT_CHANCES if with_implants else _CHANCES).items():
         if random.random() < chance:
             is_paired = anomaly in (long_eighth, short_seventh, floating) and random.random() < 0.5
             for side in "LR" if is_paired else "LR"[random.integers(2)]:

@@ -1,4 +1,4 @@
-"""Cartilage taken out of a case or added to it, at whichever points a sample looks at."""
+"""What is taken out of a case or added to it, at whichever points a sample looks at."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -99,7 +99,31 @@ class UnossifiedSternum:
         voxels.hu = torch.lerp(bone, self.hu + _grain(voxels), soft)
 
 
-Edit = Removal | Growth | UnossifiedSternum
+@dataclass(frozen=True)
+class Implant:
+    """Plastic or metal. It leaves the cartilage's own voxels and labels alone."""
+
+    course: Tube
+    half_height_mm: float
+    half_depth_mm: float
+    hu: float
+    bore_mm: float = 0.0
+    """The radius of its hollow."""
+    bore_hu: float = 0.0
+
+    def where(self, voxels: Voxels) -> Tensor:
+        return self.course.is_near(voxels.points_mm, self.half_height_mm + 2)
+
+    def apply(self, voxels: Voxels) -> None:
+        along, up, out = self.course.places_of(voxels.points_mm).T
+        length = (len(self.course.centres_mm) - 1) * self.course.step_mm
+        depth = (1 - torch.hypot(up / self.half_height_mm, out / self.half_depth_mm)) * self.half_depth_mm
+        inside = _ramp(torch.minimum(depth, torch.minimum(along, length - along))) * (1 - voxels.share)
+        hollow = _ramp(self.bore_mm - torch.hypot(up, out)) * (self.bore_mm > 0)
+        voxels.hu = torch.lerp(voxels.hu, self.hu + hollow * (self.bore_hu - self.hu) + _grain(voxels), inside)
+
+
+Edit = Removal | Growth | UnossifiedSternum | Implant
 
 
 def apply_edits(edits: Iterable[Edit], voxels: Voxels) -> None:

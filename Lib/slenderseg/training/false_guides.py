@@ -23,6 +23,11 @@ def with_wrong_ends(line: np.ndarray, is_free: bool, pack: Pack, random: np.rand
     return line
 
 
+def along_a_tube(line: np.ndarray, tube: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The refiner follows what it finds, so one wrong step onto a drain leads it all the way along."""
+    return curves.every(np.vstack([line[:-4], tube[: random.integers(1, 60)]]), 1.0)
+
+
 def along_the_rib(line: np.ndarray, pack: Pack, random: np.random.Generator) -> np.ndarray:
     """As when a missing cartilage is sought: on the rib's last stretch, and hardly past its end."""
     line = line[: random.integers(2, 14)][::-1]

@@ -19,6 +19,8 @@ SIMULATED = Path("simulated")
 
 def run_nerve_training(data: Path, run: Path, settings: TrainingSettings, progress: Progress) -> Path:
     check_settings(settings)
+    if settings.implants:
+        raise InputError("Only cartilage training takes --implants. Leave it out.")
     if set(settings.without) - {"tda", "tea"} or ((settings.without or settings.encoder) and settings.start_from):
         raise InputError("Only tda and tea can be left out, and only a new network can lack them or take an encoder.")
     if data == SIMULATED and not settings.phantoms:

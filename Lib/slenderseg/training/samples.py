@@ -15,7 +15,8 @@ from slenderseg.networks.locating import box_in
 from slenderseg.networks.tgdm import TGDM
 from slenderseg.networks.views import Volume, box_around, centres_along, to_unit, windowed, with_margin
 from slenderseg.training import appearance
-from slenderseg.training.anomalies import Anatomy, anatomy_of, random_anatomy
+from slenderseg.training.anatomies import Anatomy, anatomy_of
+from slenderseg.training.anomalies import random_anatomy
 from slenderseg.training.long_scans import Slices, folded_into, without_chest
 from slenderseg.training.packs import Pack
 from slenderseg.training.rendering import Draft, Sample, layers_of, rendered
@@ -42,14 +43,14 @@ def sternum_end(pack: Pack) -> np.ndarray:
     return ends[-1] if len(ends) else pack.cartilage_points_mm.mean(axis=0)
 
 
-def variant_of(pack: Pack, random: np.random.Generator | None) -> Variant:
+def variant_of(pack: Pack, random: np.random.Generator | None, with_implants: bool = False) -> Variant:
     points = torch.from_numpy(pack.cartilage_points_mm)
     centre, sternum_mm = (points.amin(0) + points.amax(0)) / 2, sternum_end(pack)
     warp = random_warp(random, centre, sternum_mm) if random else unwarped(centre)
     box = torch.stack(warp.from_case(points).aminmax(dim=0))
     sternum = float(warp.from_case(torch.from_numpy(sternum_mm))[2])
     cut = _random_cut(random, float(box[0, 2]), sternum, float(box[1, 2])) if random else (-np.inf, np.inf)
-    anatomy = random_anatomy(pack, random) if random else anatomy_of(pack)
+    anatomy = random_anatomy(pack, random, with_implants) if random else anatomy_of(pack)
     slices = Slices(tuple(pack.scan_box_mm[:, 2].tolist()), cut, is_long=bool(random and random.random() < 0.2))
     return Variant(pack, anatomy, warp, box, slices, random)
 
@@ -133,9 +134,16 @@ class Samples(Dataset[Sample]):
     """With a seed, any number of random variants; without, the cases as they are."""
 
     def __init__(
-        self, stage: str, packs: list[Pack], network: TGDM, seed: int | None = None, chances: np.ndarray | None = None
+        self,
+        stage: str,
+        packs: list[Pack],
+        network: TGDM,
+        seed: int | None = None,
+        chances: np.ndarray | None = None,
+        with_implants: bool = False,
     ) -> None:
         self.stage, self.packs, self.network, self.seed, self.chances = stage, packs, network, seed, chances
+        self.with_implants = with_implants
 
     def __len__(self) -> int:
         return len(self.packs)
@@ -146,7 +154,7 @@ class Samples(Dataset[Sample]):
     def variant(self, index: int) -> Variant:
         random = None if self.seed is None else np.random.default_rng((self.seed, index, self.stage == "locator"))
         case = random.choice(len(self.packs), p=self.chances) if random else index % len(self.packs)
-        return variant_of(self.packs[case], random)
+        return variant_of(self.packs[case], random, self.with_implants)
 
     def sample_of(self, variant: Variant, index: int) -> Sample:
         if self.stage == "locator":

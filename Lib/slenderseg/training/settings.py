@@ -36,6 +36,8 @@ class TrainingSettings:
     """Of TGDM's fine pass. By default as many as `steps`, if the model has one; any number above 0 gives it one."""
     distributed: bool = False
     """Train one model with the other ranks of torchrun or srun. Each takes `batch_size` samples a step."""
+    implants: bool = False
+    """Draw drains, catheters, pectus bars and sternal wires into some of TGDM's samples."""
 
     @property
     def rank(self) -> Rank:
@@ -45,6 +47,8 @@ class TrainingSettings:
 def check_settings(settings: TrainingSettings) -> None:
     if settings.preset not in ("default", "paper"):
         raise InputError(f"{settings.preset!r} is not a preset. Give default or paper.")
+    if settings.implants and not settings.augment:
+        raise InputError("Implants are a part of augmentation. Turn that on, or leave them out.")
     lowest = {
         "steps": 1,
         "batch_size": 1,

@@ -81,7 +81,7 @@ class Stage(Lesson):
 
     def samples(self) -> Samples:
         seed = self.settings.seed if self.settings.augment else None
-        return Samples(self.name, self.packs, self._on_cpu(), seed, self.chances)
+        return Samples(self.name, self.packs, self._on_cpu(), seed, self.chances, self.settings.implants)
 
     def val_dataloader(self) -> DataLoader[Sample]:
         return DataLoader(Samples(self.name, self.held_out, self._on_cpu()))
@@ -122,7 +122,8 @@ class RefinerStage(Stage):
     def train_dataloader(self) -> DataLoader[Sample]:
         self.batch_size = _TUBES_A_CASE * (self.settings.batch_size or 1)
         windows, settings = self.network.preprocessing.windows_hu, self.settings
-        return self.remaining(TubeSamples(self.packs, windows, settings.seed, settings.augment, self.chances))
+        samples = TubeSamples(self.packs, windows, settings.seed, settings.augment, self.chances, settings.implants)
+        return self.remaining(samples)
 
     def val_dataloader(self) -> DataLoader[Sample]:
         samples = TubeSamples(self.held_out, self.network.preprocessing.windows_hu, 0, augment=False)

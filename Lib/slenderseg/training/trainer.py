@@ -43,6 +43,7 @@ def train_on_packs(paths: dict[str, Path], run: Path, settings: TrainingSettings
         "batch_size": (settings.batch_size or 1) * settings.rank.count,
         "learning_rate": rate,
         "augmented": settings.augment,
+        "implants": settings.implants or None,  # None matches a record that lacks the key.
         "locator_steps": (0 if parent else 2000) if settings.locator_steps is None else settings.locator_steps,
     }
     claim(run, record)

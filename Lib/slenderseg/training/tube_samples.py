@@ -12,9 +12,10 @@ from slenderseg.networks.refiner import SECTION
 from slenderseg.networks.tubes import Tube, cage_around, offsets, tube_along
 from slenderseg.networks.views import Volume, windowed
 from slenderseg.training import appearance
-from slenderseg.training.anomalies import Anatomy, anatomy_of, random_anatomy
+from slenderseg.training.anatomies import Anatomy, anatomy_of
+from slenderseg.training.anomalies import random_anatomy
 from slenderseg.training.edits import Voxels, apply_edits
-from slenderseg.training.false_guides import along_the_rib, with_wrong_ends
+from slenderseg.training.false_guides import along_a_tube, along_the_rib, with_wrong_ends
 from slenderseg.training.packs import Pack
 from slenderseg.training.rendering import Sample, labels_at, layers_of
 
@@ -22,6 +23,8 @@ _STATIONS = 64
 _BEYOND = 36
 # The donors matter most, and the lowest are the hardest and the least often scanned.
 _WEIGHTS = np.tile((1.2, 0.6, 0.6, 0.7, 1.2, 2, 2.8, 4, 3.5, 4), 2)
+_LURED = 12
+"""A tube beside a tip is easy to leave out. The refiner learns from one that its guide runs along."""
 
 
 class TubeSamples(Dataset[Sample]):
@@ -34,8 +37,10 @@ class TubeSamples(Dataset[Sample]):
         seed: int,
         augment: bool,
         chances: np.ndarray | None = None,
+        with_implants: bool = False,
     ) -> None:
         self.packs, self.windows_hu, self.seed, self.augment, self.chances = packs, windows_hu, seed, augment, chances
+        self.with_implants = with_implants
 
     def __len__(self) -> int:
         return 40 * len(self.packs)
@@ -44,11 +49,13 @@ class TubeSamples(Dataset[Sample]):
         random = np.random.default_rng((self.seed, index, 2))
         pack = self.packs[random.choice(len(self.packs), p=self.chances)]
         altering = random if self.augment else None
-        anatomy = random_anatomy(pack, random) if self.augment else anatomy_of(pack)
+        anatomy = random_anatomy(pack, random, self.with_implants) if self.augment else anatomy_of(pack)
         name, line = _chosen(anatomy, pack, random)
         number, guide = number_of(name), line
-        is_at_rib = self.augment and number >= FIRST_FREE and random.random() < 0.35
-        if is_at_rib:
+        is_at_rib = self.augment and number >= FIRST_FREE and name not in anatomy.lures and random.random() < 0.35
+        if name in anatomy.lures:
+            guide = along_a_tube(line, anatomy.lures[name], random)
+        elif is_at_rib:
             guide = along_the_rib(line, pack, random)
         elif self.augment:
             guide = with_wrong_ends(line, number >= FIRST_FREE, pack, random)
@@ -76,7 +83,7 @@ class TubeSamples(Dataset[Sample]):
 def _chosen(anatomy: Anatomy, pack: Pack, random: np.random.Generator) -> tuple[str, np.ndarray]:
     """One that was harvested keeps its old line, so that the refiner learns to find nothing there."""
     weights = _WEIGHTS * ~np.isnan(pack.lines_mm[:, 0, 0]) * [2.5 if name in anatomy.changed else 1 for name in NAMES]
-    weights += 1e-9
+    weights = weights * [_LURED if name in anatomy.lures else 1 for name in NAMES] + 1e-9
     name = NAMES[random.choice(len(NAMES), p=weights / weights.sum())]
     line = anatomy.line(name)
     line = anatomy_of(pack).line(name) if line is None else line
