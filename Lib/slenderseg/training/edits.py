@@ -56,10 +56,9 @@ class Growth:
         return self.course.is_near(voxels.points_mm, self.half_height_mm + 2) & (voxels.share < 1)
 
     def apply(self, voxels: Voxels) -> None:
-        along, up, out = self.course.places_of(voxels.points_mm).T
-        length = (len(self.course.centres_mm) - 1) * self.course.step_mm
-        depth = (1 - torch.hypot(up / self.half_height_mm, out / self.half_depth_mm)) * self.half_depth_mm
-        inside = _ramp(torch.minimum(depth, torch.minimum(along, length - along) + 0.5))
+        places = self.course.places_of(voxels.points_mm)
+        depth, from_ends = _depths_in_bar(places, self.course, self.half_height_mm, self.half_depth_mm)
+        inside = _ramp(torch.minimum(depth, from_ends + 0.5))
         if self.label:
             inside = inside * ((voxels.hu < 200) | (voxels.share > 0))
         added = torch.minimum(inside, 1 - voxels.share)
@@ -115,11 +114,10 @@ class Implant:
         return self.course.is_near(voxels.points_mm, self.half_height_mm + 2)
 
     def apply(self, voxels: Voxels) -> None:
-        along, up, out = self.course.places_of(voxels.points_mm).T
-        length = (len(self.course.centres_mm) - 1) * self.course.step_mm
-        depth = (1 - torch.hypot(up / self.half_height_mm, out / self.half_depth_mm)) * self.half_depth_mm
-        inside = _ramp(torch.minimum(depth, torch.minimum(along, length - along))) * (1 - voxels.share)
-        hollow = _ramp(self.bore_mm - torch.hypot(up, out)) * (self.bore_mm > 0)
+        places = self.course.places_of(voxels.points_mm)
+        depth, from_ends = _depths_in_bar(places, self.course, self.half_height_mm, self.half_depth_mm)
+        inside = _ramp(torch.minimum(depth, from_ends)) * (1 - voxels.share)
+        hollow = _ramp(self.bore_mm - torch.hypot(places[:, 1], places[:, 2])) * (self.bore_mm > 0)
         voxels.hu = torch.lerp(voxels.hu, self.hu + hollow * (self.bore_hu - self.hu) + _grain(voxels), inside)
 
 
@@ -133,6 +131,14 @@ def apply_edits(edits: Iterable[Edit], voxels: Voxels) -> None:
             some = Voxels(voxels.points_mm[at], voxels.hu[at], voxels.share[at], voxels.labels[at])
             edit.apply(some)
             voxels.hu[at], voxels.share[at], voxels.labels[at] = some.hu, some.share, some.labels
+
+
+def _depths_in_bar(places: Tensor, course: Tube, half_height_mm: float, half_depth_mm: float) -> tuple[Tensor, Tensor]:
+    """How far each place lies within an elliptical bar's side, and within its nearer end."""
+    along, up, out = places.T
+    length = (len(course.centres_mm) - 1) * course.step_mm
+    depth = (1 - torch.hypot(up / half_height_mm, out / half_depth_mm)) * half_depth_mm
+    return depth, torch.minimum(along, length - along)
 
 
 def _ramp(depth_mm: Tensor) -> Tensor:
